@@ -1,0 +1,87 @@
+"""The command line: pick rows, measure both sides in turn, print the table."""
+
+import argparse
+import signal
+import sys
+from functools import cache
+from pathlib import Path
+
+from bench import installs, report
+from bench.measuring import BenchError, Measure, Side
+from bench.rows import ROWS, Row
+
+
+def select_rows(names: str) -> list[Row]:
+    known = {row.name: row for row in ROWS}
+    wanted = names.split(",")
+    for name in wanted:
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"no row '{name}'; the rows are {', '.join(known)}")
+    return [known[name] for name in wanted]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m bench", description="Time this engine beside fluksio 0.1.6 and Kedro."
+    )
+    parser.add_argument(
+        "--only",
+        type=select_rows,
+        default=ROWS,
+        metavar="ROW,ROW",
+        help="any of: " + ", ".join(row.name for row in ROWS),
+    )
+    parser.add_argument(
+        "--ours",
+        type=Path,
+        default=Path(sys.executable).with_name("fluksio"),
+        metavar="EXECUTABLE",
+        help="the engine to measure (default: the fluksio beside this Python)",
+    )
+    parser.add_argument(
+        "--peers-venv",
+        type=Path,
+        default=installs.REPOSITORY / ".venvs" / "peers",
+        metavar="DIR",
+        help="where the peers are installed, created if missing (default: .venvs/peers)",
+    )
+    parser.add_argument("--skip-peers", action="store_true", help="measure our side alone")
+    parser.add_argument("--quick", action="store_true", help="the same work, with fewer repeats")
+    return parser.parse_args()
+
+
+@cache  # Some figures appear in two rows.
+def figure(measure: Measure, side: Side) -> float:
+    return measure(side)
+
+
+def compare(row: Row, ours: Side, peer: Side | None) -> report.Result:
+    result = report.Result(
+        row,
+        ours=figure(row.measure, ours),
+        peer=figure(row.rival.measure if row.rival else row.measure, peer) if peer else None,
+    )
+    # Shown at once, so that a later failure does not cost the figures already taken.
+    print(report.progress_line(result), file=sys.stderr)
+    return result
+
+
+def main() -> None:
+    options = parse_options()
+    # Leave by exception, so that the engine running at that moment is stopped.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        ours = Side("ours", installs.prepare_ours(options.ours.absolute()), options.quick)
+        peer = None
+        if not options.skip_peers:
+            peer = Side(
+                "peer", installs.prepare_peers(options.peers_venv.absolute()), options.quick
+            )
+        results = [compare(row, ours, peer) for row in options.only]
+    except BenchError as error:
+        sys.exit(f"bench: {error}")
+    print(report.table(results), report.hardware(), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The table of rows. To add one, write a function in `bench.work` and list it here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bench.measuring import Measure
+from bench.work import artifacts, cli, idle, kedro, runs, series
+
+Unit = Literal["seconds", "share", "bytes"]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another tool from the peers' venv, measured in place of fluksio 0.1.6."""
+
+    name: str
+    measure: Measure
+
+
+@dataclass(frozen=True)
+class Row:
+    """The goal is a `speedup` over the peer, or a `limit` for our own figure, or neither."""
+
+    name: str
+    work: str
+    measure: Measure
+    speedup: float | None = None
+    limit: float | None = None
+    unit: Unit = "seconds"
+    rival: Rival | None = None
+
+
+KEDRO = Rival("Kedro", kedro.run)
+
+ROWS = [
+    Row("submit", "submit accepted", runs.submit_accepted, speedup=3),
+    Row("result", "submit to result, one empty node", runs.submit_to_result, speedup=4),
+    Row("chain", "a chain of 40 small nodes", runs.chain, speedup=5),
+    Row("cached", "the same chain, all cached", runs.cached_chain, speedup=15),
+    Row("sweep", "a sweep of 510 empty runs", runs.sweep, speedup=4),
+    Row("yields", "100,000 yields, until readable", series.yields, speedup=100),
+    Row("upload", "200 MiB through `PUT /artifacts`", artifacts.upload, speedup=2),
+    Row("save", "200 MiB through `save_artifact`", artifacts.save_in_node, speedup=2),
+    Row("cli", "`fluksio run --wait`, with sync", cli.run_and_wait, speedup=10),
+    Row("serve", "`fluksio serve` to first answer", cli.serve_to_first_answer, speedup=2),
+    Row("kedro-cli", "`kedro run` against `fluksio run --wait`", cli.run_and_wait, rival=KEDRO),
+    Row("kedro-result", "`kedro run` against submit to result", runs.submit_to_result, rival=KEDRO),
+    Row("idle-cpu", "idle, share of one core", idle.cpu_share, limit=0.01, unit="share"),
+    Row("idle-memory", "idle, resident memory", idle.resident_memory, limit=150e6, unit="bytes"),
+]

@@ -1,0 +1,52 @@
+"""How fast yielded points reach the store."""
+
+from bench import flows
+from bench.api import Api
+from bench.engine import serving
+from bench.flows import Document, Node, port
+from bench.measuring import Side, expect, median, poll, timed
+
+POINTS = 100_000
+# Divides the last step, 99,999, so a thinned read ends on the last point.
+STRIDE = 369
+# Longer than for an empty run: seconds of tight polling would slow the engine down.
+PAUSE = 0.005
+
+SOURCE = f"""
+def process(x):
+    for step in range({POINTS} if x else 1000):
+        yield {{"loss": x + step / 4}}
+    return {{"y": x}}
+"""
+YIELDING_NODE = Node("count", SOURCE, "x", [port("loss", "float", stream=True), port("y")])
+
+
+def yields(side: Side) -> float:
+    with serving(side) as engine:
+        flows.publish(engine.api, "curve", [YIELDING_NODE])
+        # An x of 0 gives a short curve, which warms up as well as a long one.
+        flows.check_run(flows.run_to_result(engine.api, "curve", 0), {"y": 0})
+
+        def sample(x: int) -> float:
+            curve = [(step, x + step / 4) for step in range(POINTS)]
+            seconds, run = timed(lambda: run_until_readable(engine.api, x, curve[-1]))
+            flows.check_run(run, {"y": x})
+            expect("points", read_curve(engine.api, run["id"], stride=1), curve)
+            return seconds
+
+        return median(side, sample, repeats=3, warmups=0)
+
+
+def run_until_readable(api: Api, x: int, last_point: tuple[int, float]) -> Document:
+    run = flows.run_to_result(api, "curve", x, PAUSE)
+    poll(
+        lambda: read_curve(api, run["id"], STRIDE)[-1:] == [last_point],
+        pause=PAUSE,
+        waiting_for=f"the point {last_point} of run {run['id']}",
+    )
+    return run
+
+
+def read_curve(api: Api, run_id: str, stride: int) -> list[tuple[int, float]]:
+    points = api.get(f"/runs/{run_id}/metrics?name=curve.loss&stride={stride}")
+    return [(point["step"], point["value"]) for point in points]
