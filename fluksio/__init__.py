@@ -1,0 +1,9 @@
+"""Fluksio: ML pipelines that finish.
+
+Inside a node, `import fluksio` gives the runner's module of the same names.
+"""
+
+from fluksio.sdk.declare import Flow, Port, node, use
+from fluksio.sdk.outside import emit, load_artifact, save_artifact
+
+__all__ = ["Flow", "Port", "emit", "load_artifact", "node", "save_artifact", "use"]

@@ -1,0 +1,3 @@
+from fluksio.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,90 @@
+"""The `fluksio` command. A verb's module is imported only when the verb is typed."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from fluksio.errors import ClientError
+
+# Each verb has a function of its name, and one called `<name>_arguments`, in its module.
+VERBS = {
+    "serve": ("serving", "run the engine"),
+    "sync": ("syncing", "send the flows that your code declares to the engine"),
+    "run": ("submitting", "sync, then run a flow"),
+    "sweep": ("submitting", "sync, then run a flow for each combination of parameters"),
+    "retry": ("submitting", "run again: some runs, or what is unfinished in a sweep"),
+    "runs": ("reading", "list runs, newest first"),
+    "show": ("reading", "show a run's parameters, nodes and result"),
+    "logs": ("reading", "print what a run's nodes printed"),
+    "artifacts": ("reading", "list a run's artifacts, or download one"),
+    "status": ("reading", "show the engine's flows and what they are doing"),
+    "cancel": ("managing", "cancel runs, or a sweep"),
+    "delete": ("managing", "delete runs"),
+    "secrets": ("managing", "list, set or delete secrets"),
+    "login": ("managing", "remember an engine elsewhere, and its token"),
+}
+
+
+class Parser(argparse.ArgumentParser):
+    split: Callable[["Parser", list[str]], tuple[list[str], Any]] | None = None
+    """Takes a flow's own flags out of the arguments, for the verbs that have them."""
+
+    def error(self, message: str) -> NoReturn:
+        raise ClientError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _plugin_verbs() -> dict[str, Any]:
+    from fluksio.cli.engines import engine_errors
+    from fluksio_core.plugins import load_plugins
+
+    with engine_errors():
+        return {verb.name: verb for verbs in load_plugins().hook.cli_verbs() for verb in verbs}
+
+
+def _usage() -> str:
+    helps = {name: text for name, (_, text) in VERBS.items()}
+    helps = helps | {name: verb.help for name, verb in _plugin_verbs().items()} | helps
+    lines = [f"  {name:<11}{text}" for name, text in helps.items()]
+    return "\n".join(["usage: fluksio VERB [--help] ...", "", *lines])
+
+
+def _dispatch(name: str, words: list[str]) -> int:
+    if name in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print("fluksio", version("fluksio-core"))
+        return 0
+    if name in VERBS:
+        module, text = importlib.import_module(f"fluksio.cli.{VERBS[name][0]}"), VERBS[name][1]
+        add_arguments, run = getattr(module, f"{name}_arguments"), getattr(module, name)
+    elif verb := _plugin_verbs().get(name):
+        add_arguments, run, text = verb.add_arguments, verb.run, verb.help
+    else:
+        raise ClientError(f"There is no verb '{name}'.\n{_usage()}")
+    parser = Parser(prog=f"fluksio {name}", description=text, allow_abbrev=False)
+    add_arguments(parser)
+    words, inputs = parser.split(parser, words) if parser.split else (words, None)
+    return int(run(parser.parse_args(words, argparse.Namespace(inputs=inputs))))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *words = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = _dispatch(name, words)
+        sys.stdout.flush()
+    except BrokenPipeError:  # `head` has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (ClientError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return code

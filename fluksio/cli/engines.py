@@ -1,0 +1,91 @@
+"""Gives a verb its engine: a running one, or one that it boots for itself."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from fluksio.errors import ClientError
+from fluksio.sdk.address import FOLDER, NoEngine, nearest_home
+from fluksio.sdk.client import Client
+
+if TYPE_CHECKING:
+    import socket
+
+    from fluksio_core.settings import Executes, Settings
+    from fluksio_web.tokens import Tokens
+
+
+def engine_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--url", default="", help="the engine (FLUKSIO_URL; else the nearest)")
+    parser.add_argument("--token", default="", help="its token (FLUKSIO_TOKEN)")
+    parser.add_argument("--local", action="store_true", help="boot an engine for this command")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+@contextmanager
+def engine_errors() -> Iterator[None]:
+    from fluksio_core.errors import FluksioError
+
+    try:
+        yield
+    except FluksioError as error:
+        raise ClientError(str(error)) from error
+
+
+@contextmanager
+def connect(
+    arguments: Namespace, executes: Executes = "none", *, writes: bool = False
+) -> Iterator[Client]:
+    """A client. `arguments.local` says afterwards whether its engine ends with the command."""
+    if arguments.local and arguments.url:
+        raise ClientError("--local boots an engine here, and --url names another. Give one.")
+    client = None
+    try:
+        client = None if arguments.local else Client(arguments.url, arguments.token)
+    except NoEngine:
+        arguments.local = True
+    if client:
+        yield client
+        return
+    import socket
+    import tempfile
+
+    with ExitStack() as cleanup:
+        home = nearest_home()
+        if home is None:  # looking at runs must not leave a data folder behind
+            lasting = writes or executes != "none"
+            home = FOLDER if lasting else cleanup.enter_context(tempfile.TemporaryDirectory())
+        listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        tokens = cleanup.enter_context(
+            serving(settings(home, executes=executes, drain=0), listener)
+        )
+        yield Client(url, tokens.mint("local", temporary=True))
+
+
+def settings(home: str, **chosen: Any) -> Settings:
+    from pathlib import Path
+
+    from fluksio_core.settings import Settings
+
+    stores: dict[str, Any] = {
+        name: os.environ.get(f"FLUKSIO_{name.upper()}", "") for name in ("database", "artifacts")
+    }
+    given = {name: value for name, value in chosen.items() if value is not None}
+    return Settings(Path(os.path.abspath(home)), **stores | given)
+
+
+@contextmanager
+def serving(
+    settings: Settings, listener: socket.socket, prepare: Callable[[Tokens], None] | None = None
+) -> Iterator[Tokens]:
+    """Run an engine and its API for the length of the block."""
+    with engine_errors():
+        from fluksio_web.serving import serve_engine
+
+        with serve_engine(settings, listener, prepare) as tokens:
+            yield tokens

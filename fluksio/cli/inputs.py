@@ -1,0 +1,180 @@
+"""Reads a flow's inputs from the command line, each by its declared dtype."""
+
+import json
+import os
+import re
+from argparse import ArgumentParser
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from fluksio.errors import ClientError
+
+Json = dict[str, Any]
+BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
+PYTHON_WORDS = {"True": True, "False": False, "None": None}
+NUMBER = re.compile(r"[-+]?[\d_.]+(e[-+]?\d{1,3})?", re.IGNORECASE)
+WANTED = {
+    "float": "a number such as 0.05 or 1e-3",
+    "int": "a whole number such as 100 or 1e4",
+    "bool": "true or false",
+    "record": "a JSON object such as '{\"a\": 1}'",
+    "list": "a JSON array such as '[1, 2]'",
+    "artifact": "a file, a folder, sha256:<hex> or @run:<id>.<output>",
+}
+
+
+class Flags(NamedTuple):
+    inputs: list[tuple[str, str | None]]
+    """The flags that the verb does not know, each with its value if it has one."""
+    own: set[str]
+    """The names of the verb's own flags that were used."""
+
+
+def _name(flag: str) -> str:
+    return flag.removeprefix("--").replace("-", "_")
+
+
+def split_flags(parser: ArgumentParser, words: list[str]) -> tuple[list[str], Flags]:
+    """Tell the verb's arguments from the flow's. argparse would take `-1e-3` for a flag."""
+    known = parser._option_string_actions
+    kept, flags, rest = [], Flags([], set()), words[::-1]
+    while rest:
+        word = rest.pop()
+        flag, equals, text = word.partition("=")
+        if not word.startswith("--"):
+            kept.append(word)
+            continue
+        flag = flag if flag in known else f"--{_name(flag).replace('_', '-')}"
+        action = known.get(flag)
+        value = text if equals else None
+        takes_value = action is None or action.nargs != 0
+        if value is None and takes_value and rest and not rest[-1].startswith("--"):
+            value = rest.pop()
+        if action is None:
+            flags.inputs.append((_name(flag), value))
+        else:
+            flags.own.add(_name(flag))
+            kept.append(flag if value is None else f"{flag}={value}")
+    return kept, flags
+
+
+def split_values(text: str) -> list[str]:
+    """Split at the commas that are outside brackets and double quotes."""
+    parts, depth = [""], 0
+    for token in re.findall(r'"(?:[^"\\]|\\.)*"|.', text, re.DOTALL):
+        depth += (token in ("[", "{", "(")) - (token in ("]", "}", ")"))
+        if token == "," and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
+
+
+def whole_number(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        from fractions import Fraction
+
+        exact = Fraction(text) if NUMBER.fullmatch(text.strip()) else None
+        if exact is None or exact.denominator != 1:
+            raise
+        return int(exact)
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    if number in (float("inf"), float("-inf")) and "inf" not in text.lower():
+        raise ValueError
+    return number
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        if text.lstrip().startswith(("{", "[", '"', "(")) or NUMBER.fullmatch(text.strip()):
+            raise
+        return PYTHON_WORDS.get(text, text)
+
+
+class Inputs:
+    def __init__(self, flow: str, declared: list[Json], upload: Callable[[str], Json]) -> None:
+        self._flow, self._upload = flow, upload
+        self.specs: dict[str, Json] = {entry["spec"]["name"]: entry["spec"] for entry in declared}
+
+    def spec(self, name: str) -> Json:
+        if name not in self.specs:
+            known = ", ".join(self.specs) or "none"
+            raise ClientError(
+                f"Flow '{self._flow}' has no input '{name}'. Its inputs are: {known}."
+            )
+        return self.specs[name]
+
+    def read(self, flags: Flags, assignments: list[str], *, lists: bool) -> dict[str, list[Any]]:
+        """The values given for each input: one, or with `lists` those of a `--param` list."""
+        for name in sorted(flags.own & self.specs.keys() - {"seed", "param"}):
+            other = " and --wait-timeout S for the wait" if name == "timeout" else ""
+            raise ClientError(
+                f"--{name} is both a flag of this command and an input of flow '{self._flow}'. "
+                f"Write --param {name}=VALUE for the input{other}."
+            )
+        given = [(name, [self._flag(name, text)]) for name, text in flags.inputs]
+        for assignment in assignments:
+            name, equals, text = assignment.partition("=")
+            if not equals:
+                raise ClientError(f"--param takes NAME=VALUE, not '{assignment}'.")
+            name = _name(name.strip())
+            given.append((name, self._list(name, text) if lists else [self.value(name, text)]))
+        values: dict[str, list[Any]] = {}
+        for name, choices in given:
+            if values.setdefault(name, choices) is not choices:
+                raise ClientError(f"Input '{name}' is given twice. Give it once.")
+        return values
+
+    def _flag(self, name: str, text: str | None) -> Any:
+        if text is None and self.spec(name)["dtype"] != "bool":
+            raise ClientError(
+                f"--{name} needs a value. For one that starts with --, write --{name}=VALUE."
+            )
+        return True if text is None else self.value(name, text)
+
+    def _list(self, name: str, text: str) -> list[Any]:
+        texts = split_values(text)
+        if "" in texts:
+            raise ClientError(f"--param {name}={text} has an empty value. Look at its commas.")
+        quoted = self.spec(name)["dtype"] == "str"
+        return [self.value(name, t, "json" if quoted and t[0] == '"' else None) for t in texts]
+
+    def value(self, name: str, text: str, dtype: str | None = None) -> Any:
+        spec = self.spec(name)
+        dtype = dtype or spec["dtype"]
+        try:
+            return self._parse(text, dtype, spec["item"])
+        except (ValueError, KeyError, RecursionError):
+            wanted = WANTED.get("artifact" if dtype == "image" else dtype, "JSON")
+            raise ClientError(f"Input '{name}' takes {wanted}, not '{text}'.") from None
+
+    def _parse(self, text: str, dtype: str, item: str | None) -> Any:
+        if dtype == "str":
+            return text
+        if dtype == "float":
+            return _number(text)
+        if dtype == "int":
+            return whole_number(text)
+        if dtype == "bool":
+            return BOOLEANS[text.strip().lower()]
+        if dtype in ("artifact", "image") and not text.startswith("{"):
+            if text.startswith(("sha256:", "@run:")):
+                return text
+            if not os.path.exists(text):
+                raise ValueError
+            return self._upload(text)
+        if dtype == "list" and not text.lstrip().startswith("["):
+            parts = split_values(text)
+            if "" in parts:
+                raise ValueError
+            return [self._parse(part, item or "json", None) for part in parts]
+        return _json(text) if dtype == "json" else json.loads(text)

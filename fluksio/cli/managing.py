@@ -1,0 +1,121 @@
+"""The verbs that change things without running any: `cancel`, `delete`, `secrets` and `login`."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+
+from fluksio.cli.engines import connect, engine_arguments, settings
+from fluksio.cli.output import count, print_json
+from fluksio.errors import ClientError
+from fluksio.sdk.address import FOLDER, global_home, write_client_file
+from fluksio.sdk.client import Client, Json
+
+
+def _report(arguments: Namespace, data: object, lines: list[str]) -> int:
+    if arguments.json:
+        print_json(data)
+    elif lines:
+        print(*lines, sep="\n")
+    return 0
+
+
+def _named_runs(client: Client, arguments: Namespace) -> list[Json]:
+    """Read them all first, so that a wrong id changes nothing."""
+    return list({run["id"]: run for run in map(client.run, arguments.runs)}.values())
+
+
+def cancel_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="*", metavar="RUN")
+    parser.add_argument("--group", metavar="ID", help="the unfinished runs of this sweep")
+    engine_arguments(parser)
+
+
+def cancel(arguments: Namespace) -> int:
+    if bool(arguments.runs) == bool(arguments.group):
+        raise ClientError("Name either the runs to cancel, or a sweep with --group.")
+    with connect(arguments) as client:
+        if arguments.group:
+            number = client.cancel_group(arguments.group)
+            return _report(arguments, {"count": number}, [f"cancelled {count(number, 'run')}"])
+        rows = [client.cancel(run["id"]) for run in _named_runs(client, arguments)]
+    states = [f"{row['id']}  {row['status'].replace('running', 'stopping')}" for row in rows]
+    return _report(arguments, rows, states)
+
+
+def delete_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="*", metavar="RUN")
+    parser.add_argument("--flow", metavar="F", help="every run of this flow")
+    engine_arguments(parser)
+
+
+def delete(arguments: Namespace) -> int:
+    if bool(arguments.runs) == bool(arguments.flow):
+        raise ClientError("Name either the runs to delete, or a flow's whole history with --flow.")
+    with connect(arguments) as client:
+        runs = _named_runs(client, arguments)
+        for run in runs:
+            if run["status"] == "running":
+                raise ClientError(f"Run {run['id']} is running. Cancel it first.")
+        for run in runs:
+            client.delete(run["id"])
+        number = len(runs) or client.delete_runs(arguments.flow)
+    return _report(arguments, {"count": number}, [f"deleted {count(number, 'run')}"])
+
+
+def secrets_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "`set` reads the value from standard input, which keeps it out of your history."
+    parser.add_argument("action", nargs="?", default="list", choices=("list", "set", "delete"))
+    parser.add_argument("name", nargs="?")
+    engine_arguments(parser)
+
+
+def secrets(arguments: Namespace) -> int:
+    action, name = arguments.action, arguments.name
+    if (action == "list") == bool(name):
+        raise ClientError("Write `fluksio secrets`, `secrets set NAME` or `secrets delete NAME`.")
+    with connect(arguments, writes=action == "set") as client:
+        if action == "list":
+            names = client.secrets()
+            return _report(arguments, names, names)
+        if action == "delete":
+            client.delete_secret(name)
+        else:
+            client.put_secret(name, _read_secret(name))
+    return _report(arguments, {"name": name}, [f"{'set' if action == 'set' else 'deleted'} {name}"])
+
+
+def _read_secret(name: str) -> str:
+    import getpass
+
+    if sys.stdin.isatty():
+        return getpass.getpass(f"{name}: ")
+    try:
+        value = sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeDecodeError:
+        raise ClientError(f"The value for '{name}' is not UTF-8 text. Save it as that.") from None
+    if not value:
+        raise ClientError(f"Standard input is empty. Pipe the value for '{name}' in.")
+    return value
+
+
+def login_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--url", required=True)
+    add("--token", default=os.environ.get("FLUKSIO_TOKEN", ""), help="or FLUKSIO_TOKEN")
+    add("--global", dest="shared", action="store_true", help=f"remember it in ~/{FOLDER}")
+    add("--json", action="store_true", help="print JSON")
+
+
+def login(arguments: Namespace) -> int:
+    if not arguments.token:
+        raise ClientError("Give --token or set FLUKSIO_TOKEN. The engine's client.json has one.")
+    client = Client(arguments.url, arguments.token)
+    client.runs(limit=0)
+    place = settings(global_home() if arguments.shared else FOLDER)
+    place.create_home()
+    write_client_file(str(place.home), url=client.url, token=client.token, login="yes")
+    return _report(
+        arguments,
+        {"url": client.url},
+        [f"Commands under {place.home.parent} now use {client.url}."],
+    )

@@ -1,0 +1,198 @@
+"""The verbs that only look: `runs`, `show`, `logs`, `artifacts` and `status`."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from datetime import datetime
+
+from fluksio.cli.engines import connect, engine_arguments
+from fluksio.cli.output import assignments, brief, duration, print_json, print_table, size
+from fluksio.errors import ClientError
+from fluksio.sdk.client import Client, Json, RunHandle
+
+FOLDER_TYPE = "application/vnd.fluksio.folder+tar"
+
+
+def _local_time(moment: str | None) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
+
+
+def runs_arguments(parser: ArgumentParser) -> None:
+    for name in ("flow", "status", "group"):
+        parser.add_argument(f"--{name}", default="")
+    parser.add_argument("--limit", type=int, default=20, metavar="N")
+    engine_arguments(parser)
+
+
+def runs(arguments: Namespace) -> int:
+    with connect(arguments) as client:
+        filters = {"status": arguments.status, "group": arguments.group, "results": arguments.json}
+        found = client.runs(arguments.flow, arguments.limit, **filters)
+    if arguments.json:
+        print_json(found)
+    elif not found:
+        print("No runs. Start one with `fluksio run FLOW`.")
+    else:
+        rows = [
+            [run["id"], run["flow"], run["status"], _local_time(run["created_at"])]
+            + [duration(run["duration_ms"]) if run["finished_at"] else ""]
+            + [(run["group_id"] or "")[:8], assignments(run["params"])]
+            for run in found
+        ]
+        print_table(["run", "flow", "status", "submitted", "took", "sweep", "params"], rows)
+    return 0
+
+
+def show_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", help="a run's id, or the start of one")
+    engine_arguments(parser)
+
+
+def show(arguments: Namespace) -> int:
+    with connect(arguments) as client:
+        run = client.run(arguments.run)
+        curves = client.metric_names([run["id"]])
+    if arguments.json:
+        print_json(run)
+        return 0
+    facts = {
+        "run": f"{run['id']} of {run['flow']}, version {run['flow_version']}",
+        "status": f"{run['status']}  {run['status_reason']}".strip(),
+        "submitted": _local_time(run["created_at"]),
+        "took": run["finished_at"] and duration(run["duration_ms"]),
+        "sweep": run["group_id"],
+        "retry of": run["parent_id"],
+        "commit": run["origin_commit"],
+        "seed": None if run["seed"] is None else str(run["seed"]),
+        "params": assignments(run["params"]),
+        "result": "\n".join(f"{name} = {brief(v, 200)}" for name, v in run["result"].items()),
+        "series": ", ".join(curves),
+    }
+    for label, text in facts.items():
+        if text:
+            print(f"{label:<11}" + text.replace("\n", "\n" + " " * 11))
+    if run["nodes"]:
+        print()
+        print_table(["node", "status", "took", "worker", ""], list(map(_node_row, run["nodes"])))
+    for node in run["nodes"]:
+        if node["error"]:
+            print(f"\n{node['node']}:\n{node['error'].rstrip()}")
+    return 0
+
+
+def _node_row(node: Json) -> list[str]:
+    took = duration(node["duration_ms"]) if node["status"] in ("ok", "error", "cancelled") else ""
+    remark = f"from run {node['cached_from']}" if node["cached_from"] else ""
+    return [node["node"], node["status"], took, node["worker"], remark]
+
+
+def logs_arguments(parser: ArgumentParser) -> None:
+    show_arguments(parser)
+    parser.add_argument("node", nargs="?", help="one node's log, and nothing else")
+
+
+def logs(arguments: Namespace) -> int:
+    with connect(arguments) as client:
+        run = client.run(arguments.run)
+    names = (arguments.node, f"{run['flow']}.{arguments.node}")
+    nodes = [node for node in run["nodes"] if not arguments.node or node["node"] in names]
+    if arguments.node and not nodes:
+        known = ", ".join(node["node"] for node in run["nodes"]) or "none yet"
+        raise ClientError(f"Run {run['id']} has no node '{arguments.node}'. It has: {known}.")
+    if arguments.json:
+        print_json([{key: node[key] for key in ("node", "logs", "error")} for node in nodes])
+        return 0
+    for node in nodes:
+        texts = [text.removesuffix("\n") for text in (node["logs"], node["error"]) if text]
+        if texts:
+            print(*[] if arguments.node else [f"--- {node['node']}"], *texts, sep="\n")
+    return 0
+
+
+def artifacts_arguments(parser: ArgumentParser) -> None:
+    show_arguments(parser)
+    parser.add_argument("name", nargs="?", help="the artifact to download")
+    parser.add_argument("-o", "--output", metavar="PATH", help="a file, a folder, or - for stdout")
+
+
+def artifacts(arguments: Namespace) -> int:
+    with connect(arguments) as client:
+        run = RunHandle(client, client.run(arguments.run))
+        if arguments.name:
+            return _download(client, run.artifact(arguments.name), arguments)
+    if arguments.output:
+        raise ClientError(
+            f"Name the artifact to download. `fluksio artifacts {run.id}` lists them."
+        )
+    if arguments.json:
+        print_json(run.artifacts)
+    elif not run.artifacts:
+        print(f"Run {run.id} has no artifacts.")
+    else:
+        rows = [[a["name"], a["filename"], size(a["size"]), a["digest"]] for a in run.artifacts]
+        print_table(["name", "file", "size", "digest"], rows)
+    return 0
+
+
+def _download(client: Client, artifact: Json, arguments: Namespace) -> int:
+    path = arguments.output or "."
+    if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+        with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as pipe:
+            pipe.writelines(client.download_blocks(artifact["digest"]))
+        return 0
+    if os.path.isdir(path) or path.endswith("/"):
+        # The node chose this name, so it gets no say in the folder, and replaces nothing.
+        name = os.path.basename(artifact["filename"]).lstrip(".") or os.path.basename(
+            artifact["name"]
+        )
+        path = os.path.join(path, name + ".tar" * (artifact["media_type"] == FOLDER_TYPE))
+        if os.path.lexists(path):
+            raise ClientError(f"{path} exists. To replace it, name it with -o.")
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    client.download_to(artifact["digest"], path)
+    if arguments.json:
+        print_json(artifact | {"path": path})
+    else:
+        print(f"{path}  {size(artifact['size'])}")
+    return 0
+
+
+def status_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--watch", action="store_true", help="show it again on each change")
+    engine_arguments(parser)
+
+
+def status(arguments: Namespace) -> int:
+    with connect(arguments) as client:
+        if not arguments.watch:
+            _print_status(_status(client, arguments), arguments)
+            return 0
+        with client.events(types=("run_started", "run_finished")) as events:
+            shown = None
+            while True:
+                if (now := _status(client, arguments)) != shown:
+                    print("\x1b[H\x1b[J" if sys.stdout.isatty() else "", end="")
+                    _print_status(shown := now, arguments)
+                    sys.stdout.flush()
+                next(events)
+
+
+def _status(client: Client, arguments: Namespace) -> Json:
+    idle = {"runs": 0, "running": 0, "queued": 0, "last_created_at": None}
+    flows = {flow["name"]: {"flow": flow["name"]} | idle for flow in client.flows()}
+    flows |= {row["flow"]: row for row in client.overview()}
+    return {"url": None if arguments.local else client.url, "flows": list(flows.values())}
+
+
+def _print_status(state: Json, arguments: Namespace) -> None:
+    if arguments.json:
+        print_json(state)
+        return
+    print(f"The engine at {state['url']} is up." if state["url"] else "No engine is running.")
+    rows = [
+        [row["flow"], *(str(row[key]) for key in ("runs", "running", "queued"))]
+        + [_local_time(row["last_created_at"])]
+        for row in state["flows"]
+    ]
+    if rows:
+        print_table(["flow", "runs", "running", "queued", "last submitted"], rows)

@@ -1,0 +1,134 @@
+"""The verbs that submit: `run`, `sweep` and `retry`."""
+
+import itertools
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fluksio.cli import Parser
+from fluksio.cli.engines import connect, engine_arguments
+from fluksio.cli.inputs import Inputs, split_flags, split_values, whole_number
+from fluksio.cli.syncing import find_before_running, send_before_running
+from fluksio.cli.waiting import submit_and_wait
+from fluksio.errors import ClientError
+from fluksio.sdk.client import Client, Json
+from fluksio.sdk.connection import route
+
+MAX_SWEEP = 100_000
+
+
+def _seeds(text: str) -> list[int]:
+    try:
+        return [whole_number(part) for part in split_values(text)]
+    except ValueError:
+        raise ArgumentTypeError(f"a seed is a whole number, not '{text}'") from None
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise ArgumentTypeError(f"'{text}' is not a number of seconds")
+    return float(text)
+
+
+def _waiting_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--wait", action="store_true", help="wait for the result; Ctrl-C cancels")
+    add("--follow", action="store_true", help="wait, and show values and logs as they come")
+    add("--timeout", "--wait-timeout", type=_seconds, default=0.0, metavar="S", help="of the wait")
+    engine_arguments(parser)
+
+
+def _flow_arguments(parser: Parser, param: str, seed: str) -> None:
+    add = parser.add_argument
+    parser.split = split_flags
+    parser.epilog = "Each of the flow's inputs is a flag too: --lr 0.05, --my-flag, --cfg '{...}'."
+    add("flow")
+    add("--param", action="append", default=[], metavar=param, help="give an input by name")
+    add("--seed", type=_seeds, default=[None], metavar=seed)
+    add("--no-sync", action="store_true", help="run what was last synced")
+    add("--sync", action="append", metavar="PATH", help="what to sync (.)")
+    add("--no-cache", action="store_true", help="execute every node")
+    add("--draft", action="store_true", help="run the draft, and publish nothing")
+    add("--defaults", action="store_true", help="no effect: inputs not given keep their defaults")
+    _waiting_arguments(parser)
+
+
+def run_arguments(parser: Parser) -> None:
+    _flow_arguments(parser, "NAME=VALUE", "N")
+
+
+def sweep_arguments(parser: Parser) -> None:
+    _flow_arguments(parser, "NAME=V1,V2", "N1,N2")
+
+
+@contextmanager
+def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, list[Json]]]:
+    """Sync, and give a client and the runs that the command line asks for."""
+    name = arguments.flow
+    flows = [] if arguments.no_sync else find_before_running(name, arguments.sync or ["."])
+    with connect(arguments, "own") as client:
+        send_before_running(client, name, flows, arguments.draft)
+        declared = client.request("GET", route("flows", name, "inputs"), draft=arguments.draft)
+        inputs = Inputs(name, declared["data"], client.upload)
+        axes = inputs.read(arguments.inputs, arguments.param, lists=lists)
+        if "seed" in axes and arguments.seed != [None]:
+            raise ClientError("The seed is given twice, by --seed and as an input. Give it once.")
+        total = math.prod(map(len, [arguments.seed, *axes.values()]))
+        if total > MAX_SWEEP:
+            raise ClientError(
+                f"That makes {total} runs; a sweep has at most {MAX_SWEEP}. Split it."
+            )
+        combinations = itertools.product(*axes.values(), arguments.seed)
+        yield (
+            client,
+            [{"params": dict(zip(axes, c, strict=False)), "seed": c[-1]} for c in combinations],
+        )
+
+
+def _options(arguments: Namespace) -> dict[str, Any]:
+    return {"no_cache": arguments.no_cache, "draft": arguments.draft, "cause": "cli"}
+
+
+def run(arguments: Namespace) -> int:
+    if arguments.seed[1:]:
+        raise ClientError("A run has one seed. For several, use `fluksio sweep`.")
+    with _prepared(arguments, lists=False) as (client, (entry,)):
+
+        def submit() -> list[Json]:
+            return [client.submit(arguments.flow, **entry, **_options(arguments)).row]
+
+        return submit_and_wait(client, arguments, submit, single=True)
+
+
+def sweep(arguments: Namespace) -> int:
+    with _prepared(arguments, lists=True) as (client, entries):
+
+        def submit() -> list[Json]:
+            return [run.row for run in client.sweep(arguments.flow, entries, **_options(arguments))]
+
+        return submit_and_wait(client, arguments, submit, single=False)
+
+
+def retry_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="*", metavar="RUN")
+    parser.add_argument("--group", metavar="ID", help="the runs of this sweep that did not end ok")
+    parser.set_defaults(flow="")
+    _waiting_arguments(parser)
+
+
+def retry(arguments: Namespace) -> int:
+    if not arguments.runs and not arguments.group:
+        raise ClientError("Name the runs to retry, or a sweep with --group.")
+    with connect(arguments, "own") as client:
+        runs = [
+            client.run(run_id) for run_id in arguments.runs
+        ]  # all are known, or none is retried
+
+        def submit() -> list[Json]:
+            rows = [client.retry(run["id"]) for run in runs]
+            return rows + (client.retry_group(arguments.group) if arguments.group else [])
+
+        single = len(runs) == 1 and not arguments.group
+        return submit_and_wait(client, arguments, submit, single=single)

@@ -1,0 +1,1 @@
+"""Declaring flows in Python, and talking to an engine."""

@@ -1,0 +1,1 @@
+"""The engine: flows, runs, the SQL store and the executor. Features are plugins."""

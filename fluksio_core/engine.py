@@ -1,0 +1,94 @@
+"""The engine: opens the store, loads the plugins, and holds the parts together."""
+
+import logging
+import time
+from collections.abc import Iterable
+from typing import Any, Self
+
+from fluksio_core.artifacts import Artifacts
+from fluksio_core.errors import FluksioError
+from fluksio_core.executor.executor import Executor
+from fluksio_core.executor.leases import Presence
+from fluksio_core.flows.catalog import Catalog
+from fluksio_core.flows.checker import Checker
+from fluksio_core.interfaces import NodeKind, Transport
+from fluksio_core.plugins import load_plugins
+from fluksio_core.runs.control import Control
+from fluksio_core.runs.history import History
+from fluksio_core.runs.metrics import Metrics
+from fluksio_core.runs.submissions import Submissions
+from fluksio_core.secrets import Secrets
+from fluksio_core.settings import Settings
+from fluksio_core.store.database import Database, Row
+from fluksio_core.store.migrate import migrate
+from fluksio_core.store.tables import CORE_TABLES
+from fluksio_core.transport import EVENTS, InProcessTransport
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    """Use it as a context manager, or call `start` and `stop`."""
+
+    def __init__(self, settings: Settings, plugins: Iterable[object] = ()) -> None:
+        self.settings = settings
+        self.plugins = load_plugins(settings.disabled, plugins)
+        self.hook = self.plugins.hook
+        self.closed = False
+        settings.create_home()
+        self.database = Database(settings.database, settings.home / "fluksio.sqlite")
+        migrate(self.database, [CORE_TABLES, *self.hook.tables()])
+        self.presence = Presence(settings.home / "processes")
+        self.scratch = self.presence.folder
+        self.transport: Transport = self.hook.transport(settings=settings) or InProcessTransport()
+        self.artifacts = Artifacts(self)
+        self.secrets = Secrets(self.database, settings.home / "secret.key")
+        self.catalog = Catalog(self.database)
+        self.checker = Checker(self)
+        self.history = History(self.database)
+        self.metrics = Metrics(self.database)
+        self.submissions = Submissions(self)
+        self.control = Control(self)
+        self.executor = Executor(self)
+        self.kinds: dict[str, NodeKind] = {}
+        for kind in (kind for kinds in self.hook.node_kinds(engine=self) for kind in kinds):
+            if self.kinds.setdefault(kind.name, kind) is not kind:
+                raise FluksioError(f"Two plugins provide the node type '{kind.name}'. Disable one.")
+        self._heard = bool(self.hook.run_event.get_hookimpls())
+
+    def start(self) -> None:
+        self.hook.engine_started(engine=self)
+        self.executor.start()
+
+    def drain(self) -> None:
+        """Execute no more. Runs that are submitted from now on stay queued."""
+        if not self.closed:
+            self.executor.stop(self.settings.drain)
+            self.closed = True
+
+    def stop(self) -> None:
+        self.drain()
+        self.hook.engine_stopped(engine=self)
+        self.database.close()
+        self.presence.close()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def announce(self, kind: str, **details: Any) -> None:
+        event = {"type": kind, "ts": time.time(), **details}
+        try:
+            self.transport.publish(EVENTS, event)
+            if self._heard:
+                self.hook.run_event(engine=self, event=event)
+        except Exception:
+            log.exception("A listener failed on the event %s", kind)
+
+    def announce_end(self, run: Row, status: str) -> None:
+        self.announce(
+            "run_finished", flow=run["flow"], run=run["id"], status=status, group=run["group_id"]
+        )

@@ -1,0 +1,1 @@
+"""Executes runs through Celery. Nothing outside this package imports Celery."""

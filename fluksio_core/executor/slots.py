@@ -1,0 +1,81 @@
+"""Bounds how many runs work on this machine's CPUs."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class Slots:
+    def __init__(self, capacity: int) -> None:
+        self._free, self._returning = capacity, 0
+        self._changed = threading.Condition()
+        self.on_free: Callable[[], None] = lambda: None
+
+    def try_take(self) -> bool:
+        """Take a slot for a new run. Runs that are coming back go first."""
+        with self._changed:
+            if self._free <= self._returning:
+                return False
+            self._free -= 1
+            return True
+
+    def take(self, stop: threading.Event) -> bool:
+        with self._changed:
+            self._returning += 1
+            while not self._free and not stop.is_set():
+                self._changed.wait(0.1)
+            self._returning -= 1
+            taken = self._free > 0
+            self._free -= taken
+            return taken
+
+    def give_back(self) -> None:
+        with self._changed:
+            self._free += 1
+            self._changed.notify()
+        self.on_free()
+
+
+class Slot:
+    """One run's slot. The run lets go of it while all its nodes are away: waiting, or elsewhere."""
+
+    def __init__(self, slots: Slots) -> None:
+        self._slots = slots
+        self._held, self._here = True, 0
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self._count(+1)
+        try:
+            yield
+        finally:
+            self._count(-1)
+
+    @contextmanager
+    def away(self) -> Iterator[None]:
+        with self._lock:
+            self._here -= 1
+            if not self._here:
+                self._let_go()
+        try:
+            yield
+        finally:
+            self._count(+1)
+
+    def hold(self, stop: threading.Event) -> None:
+        with self._lock:
+            self._held = self._held or self._slots.take(stop)
+
+    def release(self) -> None:
+        with self._lock:
+            self._let_go()
+
+    def _count(self, change: int) -> None:
+        with self._lock:
+            self._here += change
+
+    def _let_go(self) -> None:
+        if self._held:
+            self._held = False
+            self._slots.give_back()

@@ -1,0 +1,214 @@
+"""The flows that an engine has: each a published document, a draft, or both."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqlalchemy import bindparam, delete, select
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.errors import Conflict, Invalid, NotFound, listing
+from fluksio_core.flows.model import Flow
+from fluksio_core.flows.schema import load_document
+from fluksio_core.store.database import Database, Row, Transaction
+from fluksio_core.store.tables import documents, flows
+
+NAMED = flows.c.name == bindparam("name")
+ALL = select(flows, documents.c.body).outerjoin(documents, flows.c.published == documents.c.digest)
+ONE = ALL.where(NAMED)
+LOCK = select(flows.c.name).where(NAMED).with_for_update()
+PUBLISHED = select(flows.c.published).where(NAMED)
+NAMES = select(flows.c.name).order_by(flows.c.name)
+DOCUMENT = select(documents.c.body).where(documents.c.digest == bindparam("digest"))
+DELETE = delete(flows).where(NAMED)
+
+
+@dataclass
+class Entry:
+    """One flow's documents. A draft that equals the published document is no draft."""
+
+    name: str
+    published: Json | None
+    draft: Json | None
+    updated_at: float
+
+    @classmethod
+    def read(cls, row: Row) -> "Entry":
+        published, draft = (json.loads(row[key] or "null") for key in ("body", "draft"))
+        return cls(row["name"], published, draft, row["updated_at"])
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.draft or self.published)
+
+    @property
+    def working(self) -> Json:
+        return self.draft or self.published or {}
+
+    def node(self, node_id: str) -> Json:
+        nodes: dict[str, Json] = {node["id"]: node for node in self.working["nodes"]}
+        if node_id not in nodes:
+            raise NotFound(f"Flow '{self.name}' has no node '{node_id}'. It has: {listing(nodes)}.")
+        return nodes[node_id]
+
+    def expect(self, version: int | None) -> None:
+        if self.exists and version is not None and version != self.working["version"]:
+            raise Conflict(
+                f"Flow '{self.name}' is at version {self.working['version']}, not {version}: "
+                "it has changed since you read it. Read it again and repeat your change."
+            )
+
+    def propose(self, document: Json) -> None:
+        if not _same(document, self.working):
+            self.draft = document | {"version": self.working.get("version", 0) + 1}
+
+    def publish(self) -> None:
+        self.published, self.draft = self.working, None
+
+
+def _same(one: Json, other: Json) -> bool:
+    # By text, since NaN differs from itself and True equals 1.
+    ignored = {"version": 0, "edited": False}
+    return encoding.canonical(one | ignored) == encoding.canonical(other | ignored)
+
+
+class Catalog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.by_digest = lru_cache(256)(self._load)
+
+    def entries(self) -> list[Entry]:
+        return [Entry.read(row) for row in self._database.all(ALL.order_by(flows.c.name))]
+
+    def get(self, name: str) -> Entry:
+        row = self._database.one(ONE, name=name)
+        if row is None:
+            raise self._missing(name)
+        return Entry.read(row)
+
+    def runnable(self, name: str, *, draft: bool) -> Flow:
+        """The published flow or the working copy, stored so that a run can refer to it."""
+        if draft:
+            working = self.get(name).working
+            with self._database.write() as tx:
+                digest = _keep(tx, working)
+            return self.by_digest(digest)
+        row = self._database.one(PUBLISHED, name=name)
+        if row is None:
+            raise self._missing(name)
+        if row["published"] is None:
+            raise Invalid(f"Flow '{name}' is not published. Publish it, or run its draft.")
+        return self.by_digest(row["published"])
+
+    def save(self, name: str, document: Json) -> Entry:
+        """Save a draft. Nodes that come without code keep the code they had."""
+        loaded: Json = load_document(name, document) | {"edited": True}
+
+        def change(entry: Entry) -> None:
+            entry.expect(loaded["version"])
+            before = {node["id"]: node for node in entry.working.get("nodes", [])}
+            for node in loaded["nodes"]:
+                if node["source"] is not None:
+                    node["pickle"] = None
+                elif node["id"] in before:
+                    node.update({key: before[node["id"]][key] for key in ("source", "pickle")})
+            entry.propose(loaded)
+
+        return self._change(name, change, create=True)
+
+    def sync(
+        self, document: Json, *, publish: bool, force: bool, dry_run: bool
+    ) -> tuple[Entry, bool]:
+        """Replace a flow with a loaded document; also return whether that changes it."""
+        name, changed = document["name"], False
+
+        def change(entry: Entry) -> None:
+            nonlocal changed
+            differs = not _same(document, entry.working)
+            changed = differs or bool(publish and entry.draft)
+            if differs and entry.working.get("edited") and not force:
+                raise Conflict(
+                    f"Flow '{name}' was edited on the engine, and syncing would overwrite that. "
+                    "Run `fluksio sync --force` to do so, or give your flow another name."
+                )
+            entry.propose(document | {"edited": False})
+            if publish:
+                entry.publish()
+
+        if not dry_run:
+            return self._change(name, change, create=True), changed
+        row = self._database.one(ONE, name=name)
+        entry = Entry.read(row) if row else Entry(name, None, None, 0)
+        change(entry)
+        return entry, changed
+
+    def set_source(self, name: str, node_id: str, code: str) -> Entry:
+        def change(entry: Entry) -> None:
+            old = entry.node(node_id)
+            if old["source"] != code:
+                new: Json = old | {"source": code, "pickle": None, "defaults": {}}
+                nodes = [new if node is old else node for node in entry.working["nodes"]]
+                # The version stands: scripts save a document, then its sources, then publish it.
+                entry.draft = entry.working | {"nodes": nodes, "edited": True}
+
+        return self._change(name, change)
+
+    def publish(self, name: str, version: int | None) -> Entry:
+        def change(entry: Entry) -> None:
+            entry.expect(version)
+            entry.publish()
+
+        return self._change(name, change)
+
+    def discard_draft(self, name: str) -> Entry:
+        def change(entry: Entry) -> None:
+            if entry.published is None:
+                raise Conflict(f"Flow '{name}' is only a draft. Delete the flow to be rid of it.")
+            entry.draft = None
+
+        return self._change(name, change)
+
+    def delete(self, name: str) -> None:
+        with self._database.write() as tx:
+            deleted = tx.run(DELETE, name=name)
+        if not deleted:
+            raise self._missing(name)
+
+    def _change(self, name: str, change: Callable[[Entry], None], *, create: bool = False) -> Entry:
+        empty = {"name": name, "published": None, "draft": None, "updated_at": time.time()}
+        with self._database.write() as tx:
+            if create:
+                tx.upsert(flows, [empty], overwrite=False)
+            tx.all(LOCK, name=name)
+            row = tx.one(ONE, name=name)
+            if row is not None:
+                entry = Entry.read(row)
+                before = (entry.published, entry.draft)
+                change(entry)
+                if entry.draft and entry.published and _same(entry.draft, entry.published):
+                    entry.published = entry.published | {"version": entry.draft["version"]}
+                    entry.draft = None
+                if entry.published is not before[0] or entry.draft is not before[1]:
+                    published = entry.published and _keep(tx, entry.published)
+                    draft = entry.draft and encoding.dump(entry.draft)
+                    tx.upsert(flows, [empty | {"published": published, "draft": draft}])
+                return entry
+        raise self._missing(name)
+
+    def _load(self, digest: str) -> Flow:
+        (row,) = self._database.all(DOCUMENT, digest=digest)
+        return Flow(json.loads(row["body"]), digest)
+
+    def _missing(self, name: str) -> NotFound:
+        known = listing(row["name"] for row in self._database.all(NAMES))
+        return NotFound(f"There is no flow '{name}'. Sync or save it first. Known flows: {known}.")
+
+
+def _keep(tx: Transaction, document: Json) -> str:
+    body = encoding.dump(document)
+    digest = encoding.digest(body)
+    tx.upsert(documents, [{"digest": digest, "body": body}], overwrite=False)
+    return digest

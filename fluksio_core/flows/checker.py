@@ -1,0 +1,69 @@
+"""Whether a flow can run on this engine: its graph, its kinds of node, its secrets."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from fluksio_core.errors import Invalid, listing
+from fluksio_core.flows.checks import graph_issues, run_issues
+from fluksio_core.flows.model import Flow, Issue
+
+if TYPE_CHECKING:
+    from fluksio_core.engine import Engine
+
+
+class Checker:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._known: WeakKeyDictionary[Flow, list[Issue]] = WeakKeyDictionary()
+
+    def issues(self, flow: Flow) -> list[Issue]:
+        for_runs = run_issues(flow) if flow.mode == "batch" else ()
+        return [*self._lasting_issues(flow), *for_runs, *self._secret_issues(flow)]
+
+    def require_runnable(self, flow: Flow) -> None:
+        if flow not in self._known:
+            self._known[flow] = [*self._lasting_issues(flow), *run_issues(flow)]
+        refuse_issues(flow, [*self._known[flow], *self._secret_issues(flow)])
+
+    def _lasting_issues(self, flow: Flow) -> list[Issue]:
+        return [*graph_issues(flow), *self._node_issues(flow)]
+
+    def _node_issues(self, flow: Flow) -> Iterator[Issue]:
+        kinds = self._engine.kinds
+        for node in flow.nodes:
+            if node.type in kinds:
+                yield from kinds[node.type].check(flow, node)
+            else:
+                text = (
+                    f"Node '{node.id}' has the type '{node.type}', which no plugin provides. "
+                    f"The types are: {listing(kinds)}."
+                )
+                yield Issue("unknown_type", text, node.id)
+            if node.needs_routing and not self._engine.hook.can_route(node=node):
+                need = f"the device '{node.device}'" if node.device else "GPUs"
+                text = (
+                    f"Node '{node.id}' requires {need}, and no plugin of this engine hands out "
+                    "devices. Remove the requirement, or add such a plugin."
+                )
+                yield Issue("no_devices", text, node.id)
+
+    def _secret_issues(self, flow: Flow) -> Iterator[Issue]:
+        for name in sorted(
+            flow.secrets.keys() - self._engine.secrets.names() if flow.secrets else ()
+        ):
+            node = flow.secrets[name]
+            text = (
+                f"Node '{node.id}' uses the secret '{name}', which is not set. "
+                f"Set it: fluksio secrets set {name}"
+            )
+            yield Issue("missing_secret", text, node.id)
+
+
+def refuse_issues(flow: Flow, issues: list[Issue]) -> None:
+    if issues:
+        more = f" ({len(issues) - 3} more issues.)" if issues[3:] else ""
+        text = " ".join(issue.message for issue in issues[:3])
+        raise Invalid(f"Flow '{flow.name}' cannot run. {text}{more}")

@@ -1,0 +1,94 @@
+"""Every hook of the core. A plugin implements the ones it needs, marked with `hookimpl`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pluggy
+
+if TYPE_CHECKING:
+    from fluksio_core.encoding import Json
+    from fluksio_core.engine import Engine
+    from fluksio_core.flows.model import Node
+    from fluksio_core.interfaces import (
+        ArtifactStore,
+        NodeKind,
+        Placement,
+        Restored,
+        Tables,
+        Transport,
+        Verb,
+    )
+    from fluksio_core.runs.calls import NodeCall
+    from fluksio_core.settings import Settings
+
+hookspec = pluggy.HookspecMarker("fluksio")
+hookimpl = pluggy.HookimplMarker("fluksio")
+
+
+@hookspec
+def add_hooks(manager: pluggy.PluginManager) -> None:
+    """Declare hooks of your own with `manager.add_hookspecs`. Called once all are loaded."""
+
+
+@hookspec
+def cli_verbs() -> list[Verb] | None:
+    """Commands to add. Asked, with no engine, only for help or a verb that is not built in."""
+
+
+@hookspec
+def tables() -> Tables | None:
+    """Tables to create or migrate before the engine opens. Raising stops it from opening."""
+
+
+@hookspec(firstresult=True)
+def transport(settings: Settings) -> Transport | None:
+    """The transport for these settings. The first answer wins; with none it is in-process."""
+
+
+@hookspec(firstresult=True)
+def artifact_store(settings: Settings) -> ArtifactStore | None:
+    """The store for `settings.artifacts`. Asked on first use; the first answer wins."""
+
+
+@hookspec
+def node_kinds(engine: Engine) -> list[NodeKind] | None:
+    """Kinds of node to add. Asked once as the engine opens; two of one name stop it."""
+
+
+@hookspec
+def engine_started(engine: Engine) -> None:
+    """The store is open, and no run has executed yet. Raising stops the engine."""
+
+
+@hookspec
+def engine_stopped(engine: Engine) -> None:
+    """Every run has ended, and the store is still open. End your threads and processes."""
+
+
+@hookspec(firstresult=True)
+def can_route(node: Node) -> bool | None:
+    """Return True to take on a node that needs a device or GPUs. If nobody does, it is refused."""
+
+
+@hookspec(firstresult=True)
+def route_node(call: NodeCall) -> Placement | None:
+    """Choose where a node executes, waiting inside `call.waiting(reason)` if need be.
+
+    The first answer wins; with none the node executes on this machine. Raising fails the node.
+    """
+
+
+@hookspec(firstresult=True)
+def restore_node(call: NodeCall) -> Restored | None:
+    """Asked before a node is routed. The first answer replaces executing; raising fails it."""
+
+
+@hookspec
+def node_finished(call: NodeCall) -> None:
+    """A node has its status and outputs, which are about to be stored. Raising fails the run."""
+
+
+@hookspec
+def run_event(engine: Engine, event: Json) -> None:
+    """Hear each event of the flow socket in the process that caused it. Raising is only logged."""

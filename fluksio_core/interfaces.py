@@ -1,0 +1,112 @@
+"""The typed things that hooks take and return. Plugins meet through these alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
+
+from fluksio_core.encoding import Json
+
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+
+    from sqlalchemy import MetaData
+
+    from fluksio_core.flows.model import Flow, Issue, Node
+    from fluksio_core.runs.calls import ActiveRun, NodeCall
+
+
+class NodeKind(Protocol):
+    """A value of a node's `type`."""
+
+    name: str
+    title: str
+    description: str
+    has_source: bool
+
+    def check(self, flow: Flow, node: Node) -> Iterable[Issue]:
+        """What is known to be wrong with a node. The answer must depend on the document alone."""
+
+    def open(self, run: ActiveRun) -> NodeSession:
+        """Begin a run that has nodes of this kind. This is the moment to freeze their code."""
+
+
+class NodeSession(Protocol):
+    """One kind's part in one run. Independent nodes call it from several threads at once."""
+
+    code_digest: str
+
+    def execute(self, call: NodeCall, placement: Placement) -> Json:
+        """Return the node's outputs by port, or raise `NodeFailed`. End soon on `call.stopped`."""
+
+    def close(self) -> None:
+        """End everything that the run started."""
+
+
+@dataclass(frozen=True)
+class Restored:
+    """An earlier execution, standing in for a new one."""
+
+    run_id: str
+    outputs: Json
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where and how a node executes."""
+
+    worker: str = "local"
+    uses_engine_cpus: bool = True
+    """Whether the run counts against `max_runs` meanwhile."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Variables for the node. A node that is given any has a process of its own."""
+    release: Callable[[], None] = lambda: None
+
+
+class ArtifactStore(Protocol):
+    """Bytes by digest (`sha256:<hex>`). A digest holds its whole content or nothing."""
+
+    def add(self, path: Path, digest: str) -> None:
+        """Take over a local file whose digest is known. The file is gone afterwards."""
+
+    def size(self, digest: str) -> int | None:
+        """The size in bytes, or None if the store lacks the digest."""
+
+    def open(self, digest: str) -> BinaryIO:
+        """A seekable reader."""
+
+    def copy_to(self, digest: str, path: Path) -> None:
+        """Write a local copy that shares nothing with the stored one."""
+
+
+class Transport(Protocol):
+    """Carries events and cancels between the parts of an engine. Delivery is best effort."""
+
+    def publish(self, topic: str, message: Json) -> None: ...
+
+    def subscribe(self, topic: str, receive: Callable[[Json], None]) -> Callable[[], None]:
+        """Return a function that unsubscribes. `receive` must not block or change the message."""
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Tables with a history of their own."""
+
+    name: str
+    metadata: MetaData
+    migrations: Path
+    """A folder of Alembic revision files."""
+    head: str
+    """The revision that `metadata` describes."""
+
+
+@dataclass(frozen=True)
+class Verb:
+    """A command: `fluksio <name>`."""
+
+    name: str
+    help: str
+    add_arguments: Callable[[ArgumentParser], Any]
+    run: Callable[[Namespace], int]

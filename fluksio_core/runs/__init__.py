@@ -1,0 +1,1 @@
+"""The life of a run: submitted, driven, recorded and read back."""

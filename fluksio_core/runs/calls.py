@@ -1,0 +1,142 @@
+"""A run under way and one node's call in it: what node kinds and hooks are handed."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.flows.model import Flow, Node, replace_secrets
+from fluksio_core.runs.emissions import Emissions
+from fluksio_core.runs.logs import Log, Masker
+from fluksio_core.runs.recorder import Recorder
+from fluksio_core.store.database import Row
+
+if TYPE_CHECKING:
+    from fluksio_core.engine import Engine
+    from fluksio_core.executor.slots import Slot
+    from fluksio_core.interfaces import NodeSession
+
+MAX_KEPT_OUTPUTS = 256_000
+NO_SECRETS = Masker([])
+
+
+class ActiveRun:
+    flow: Flow
+    params: Json
+
+    def __init__(self, engine: Engine, row: Row, slot: Slot, stop: threading.Event) -> None:
+        self.engine, self.slot, self.stop = engine, slot, stop
+        self.id: str = row["id"]
+        self.flow_name: str = row["flow"]
+        self.group: str | None = row["group_id"]
+        self.seed: int | None = row["seed"]
+        self.no_cache = bool(row["no_cache"])
+        self.recorder = Recorder(engine.database, self.id)
+        self.sessions: dict[str, NodeSession] = {}
+        self.secrets: dict[str, str] = {}
+        self.masker = NO_SECRETS
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A folder that is removed when the run ends. Whoever needs it first creates it."""
+        return self.engine.scratch / self.id
+
+    def announce(self, kind: str, **details: Any) -> None:
+        self.engine.announce(kind, flow=self.flow_name, run=self.id, **details)
+
+
+class NodeCall:
+    def __init__(self, run: ActiveRun, node: Node, inputs: Json, position: int) -> None:
+        self.run, self.node = run, node
+        self.inputs = inputs
+        """By port."""
+        self.outputs: Json = {}
+        """By port, once the node has finished."""
+        self.status = "running"
+        self.error = self.summary = self.worker = self.cache_key = self.cached_from = ""
+        self.notes: Json = {}
+        """What plugins add to the node's record."""
+        self.artifacts: list[Json] = []
+        self.saved: list[Json] = []
+        """References to what the node saved, whether or not it returned them."""
+        self.emissions = Emissions(self)
+        self.started_at: float | None = None
+        self.duration_ms = 0.0
+        self._position = position
+        self._log: Log | None = None
+
+    @property
+    def stopped(self) -> bool:
+        return self.run.stop.is_set()
+
+    @property
+    def seed(self) -> int | None:
+        """The run's seed, if it concerns this node."""
+        if "seed" in self.run.flow.inputs and all(p.name != "seed" for p in self.node.requires):
+            return None
+        return self.run.seed
+
+    def settings(self) -> Json:
+        """The node's settings with secrets filled in. `node.settings` has the references."""
+        if not self.run.secrets:
+            return self.node.settings
+        filled: Json = replace_secrets(self.node.settings, self.run.secrets.__getitem__)
+        return filled
+
+    def log(self, output: bytes, *, last: bool = False) -> None:
+        self._log = self._log or Log(self.run.masker)
+        if text := self._log.write(output, last=last):
+            self.run.recorder.note(self)
+            self.run.announce("node_log", node=self.node.name, text=text)
+
+    @contextmanager
+    def waiting(self, reason: str) -> Iterator[None]:
+        """Say what the run waits for, and let another have its place on this machine."""
+        self.run.recorder.update(status_reason=reason)
+        try:
+            with self.run.slot.away():
+                yield
+        finally:
+            self.run.recorder.update(status_reason="")
+
+    def start(self) -> None:
+        self.started_at = time.time()
+        self.run.recorder.note(self)
+        self.run.announce("node_started", node=self.node.name)
+
+    def settle(self) -> None:
+        """Let out what was held back."""
+        self.emissions.release(math.inf)
+        if self._log:
+            self.log(b"", last=True)
+
+    def fail(self, summary: str, details: str) -> None:
+        self.status = "error"
+        self.summary, self.error = self.run.masker.mask(summary), self.run.masker.mask(details)
+
+    def row(self) -> Row:
+        outputs = encoding.dump(self.outputs)
+        return {
+            "run_id": self.run.id,
+            "node": self.node.name,
+            "position": self._position,
+            "status": self.status,
+            "started_at": self.started_at,
+            "duration_ms": self.duration_ms,
+            "worker": self.worker,
+            "cache_key": self.cache_key,
+            "cached_from": self.cached_from,
+            "notes": encoding.dump(self.notes) if self.notes else "{}",
+            "artifacts": encoding.dump(self.artifacts) if self.artifacts else "[]",
+            "outputs": outputs if len(outputs) <= MAX_KEPT_OUTPUTS else None,
+            "error": encoding.storable(self.error),
+            "logs": encoding.storable(self._log.text()) if self._log else "",
+        }

@@ -1,0 +1,105 @@
+"""Waits for, cancels and deletes runs. Races are settled by conditional statements."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from sqlalchemy import bindparam, delete, select, update
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import Conflict
+from fluksio_core.runs.history import PENDING
+from fluksio_core.store.database import Row
+from fluksio_core.store.tables import runs
+from fluksio_core.transport import CANCELS, EVENTS
+
+if TYPE_CHECKING:
+    from fluksio_core.engine import Engine
+
+# The transport may lose an event, and another process on the same SQLite file sends none.
+RECHECK = 1.0
+CANCEL_PATIENCE = 1.0
+THIS = runs.c.id == bindparam("run")
+RUNNING = runs.c.status == "running"
+OF_FLOW = runs.c.flow == bindparam("name")
+CANCEL_QUEUED = update(runs).where(THIS, runs.c.status == "queued")
+CANCEL_QUEUED = CANCEL_QUEUED.values(
+    status="cancelled", status_reason="Cancelled.", finished_at=bindparam("now")
+)
+CANCEL_RUNNING = update(runs).where(THIS, RUNNING).values(cancel_requested=True)
+DELETE_ONE = delete(runs).where(THIS, ~RUNNING)
+DELETE_FLOW = delete(runs).where(OF_FLOW, ~RUNNING)
+RUNNING_IN_FLOW = select(runs.c.id).where(OF_FLOW, RUNNING).limit(1)
+
+
+class Control:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._waiting: dict[str, set[threading.Event]] = {}
+        self._lock = threading.Lock()
+        engine.transport.subscribe(EVENTS, self._hear)
+
+    def _hear(self, event: Json) -> None:
+        if event["type"] == "run_finished":
+            with self._lock:
+                for waiter in self._waiting.get(event["run"], ()):
+                    waiter.set()
+
+    def wait(self, run_id: str, seconds: float) -> Row:
+        """The run's row once it has finished, or as it stands after `seconds`."""
+        row = self._engine.history.row(run_id)
+        if row["status"] not in PENDING or not seconds:
+            return row
+        run_id, deadline, finished = row["id"], time.monotonic() + seconds, threading.Event()
+        with self._lock:
+            self._waiting.setdefault(run_id, set()).add(finished)
+        try:
+            while (row := self._engine.history.row(run_id))["status"] in PENDING:
+                left = deadline - time.monotonic()
+                if left <= 0 or self._engine.closed:
+                    break
+                finished.wait(min(left, RECHECK))
+            return row
+        finally:
+            with self._lock:
+                self._waiting[run_id].discard(finished)
+                if not self._waiting[run_id]:
+                    del self._waiting[run_id]
+
+    def cancel(self, run_id: str) -> Row:
+        """Cancel a run unless it has finished. One that is saving a checkpoint is still running."""
+        row = self._engine.history.row(run_id)
+        self._cancel([row])
+        return self.wait(row["id"], CANCEL_PATIENCE)
+
+    def cancel_group(self, group: str) -> int:
+        group = self._engine.history.group_id(group)
+        return self._cancel(self._engine.history.page(2**62, 0, group=group))
+
+    def _cancel(self, rows: list[Row]) -> int:
+        queued, running = [], []
+        with self._engine.database.write() as tx:
+            for row in rows:
+                if tx.run(CANCEL_QUEUED, run=row["id"], now=time.time()):
+                    queued.append(row)
+                elif tx.run(CANCEL_RUNNING, run=row["id"]):
+                    running.append(row)
+        for row in running:
+            self._engine.transport.publish(CANCELS, {"run": row["id"]})
+        for row in queued:
+            self._engine.announce_end(row, "cancelled")
+        return len(queued) + len(running)
+
+    def delete(self, run_id: str) -> None:
+        run_id = self._engine.history.row(run_id)["id"]
+        with self._engine.database.write() as tx:
+            if not tx.run(DELETE_ONE, run=run_id):
+                raise Conflict(f"Run {run_id} is running. Cancel it first.")
+
+    def delete_flow(self, flow: str) -> int:
+        with self._engine.database.write() as tx:
+            if running := tx.one(RUNNING_IN_FLOW, name=flow):
+                raise Conflict(f"Run {running['id']} of flow '{flow}' is running. Cancel it first.")
+            return tx.run(DELETE_FLOW, name=flow)

@@ -1,0 +1,62 @@
+"""Reads a run's series back."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import bindparam, select
+
+from fluksio_core.runs.history import match_name
+from fluksio_core.runs.series import Points, unpack
+from fluksio_core.store.database import Database, Row
+from fluksio_core.store.tables import chunks, runs, series
+
+PAGE = 16
+SERIES = select(series).where(series.c.run_id == bindparam("run")).order_by(series.c.name)
+CHUNKS = select(chunks.c.first_step, chunks.c["count"], chunks.c.data).where(
+    chunks.c.run_id == bindparam("run"),
+    chunks.c.name == bindparam("name"),
+    chunks.c.first_step > bindparam("after"),
+)
+CHUNKS = CHUNKS.order_by(chunks.c.first_step).limit(PAGE)
+ALL_NAMES = select(series.c.name).distinct()
+FLOW_NAMES = ALL_NAMES.join(runs, runs.c.id == series.c.run_id)
+FLOW_NAMES = FLOW_NAMES.where(runs.c.flow == bindparam("flow"))
+
+
+class Metrics:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def summaries(self, run: Row, name: str = "") -> list[Row]:
+        """The run's series, or the one that a full or bare name means."""
+        found = {row["name"]: row for row in self._database.all(SERIES, run=run["id"])}
+        if not name:
+            return list(found.values())
+        match = match_name(name, run["flow"], found)
+        return [found[match]] if match else []
+
+    def points(self, summary: Row, stride: int = 1) -> Iterator[Points]:
+        """A series in pieces, so that a long one is never in memory whole."""
+        return unpack(self._chunks(summary["run_id"], summary["name"]), stride)
+
+    def whole(self, run: Row, name: str) -> Points:
+        points = Points()
+        for summary in self.summaries(run, name):
+            for part in self.points(summary):
+                points.extend(part)
+        return points
+
+    def names(self, of_runs: Sequence[Row] = (), flow: str = "") -> list[str]:
+        if of_runs:
+            rows = [summary for run in of_runs for summary in self.summaries(run)]
+        else:
+            rows = self._database.all(FLOW_NAMES if flow else ALL_NAMES, flow=flow)
+        return sorted({row["name"] for row in rows})
+
+    def _chunks(self, run_id: str, name: str) -> Iterator[Row]:
+        after = -1
+        while True:
+            page = self._database.all(CHUNKS, run=run_id, name=name, after=after)
+            yield from page
+            if len(page) < PAGE:
+                return
+            after = page[-1]["first_step"]

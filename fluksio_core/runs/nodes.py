@@ -1,0 +1,126 @@
+"""Takes one node through its steps: restore or route and execute, then check its outputs."""
+
+import logging
+import time
+from contextlib import nullcontext
+from typing import Any
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import FluksioError, NodeFailed
+from fluksio_core.flows.model import Port
+from fluksio_core.flows.values import mismatch, references_in
+from fluksio_core.interfaces import Placement
+from fluksio_core.runs.calls import NodeCall
+
+log = logging.getLogger(__name__)
+HERE = Placement()
+
+
+def call_node(call: NodeCall) -> None:
+    """Give the call a final status. Whatever goes wrong is the node's error."""
+    run, node = call.run, call.node
+    status = "ok"
+    try:
+        for port in node.requires:
+            _check(port, call.inputs[port.port])
+        if restored := run.engine.hook.restore_node(call=call):
+            status, call.cached_from, call.worker = "cached", restored.run_id, HERE.worker
+            outputs = restored.outputs
+        else:
+            outputs = _execute(call)
+        _check_outputs(call, outputs)
+        call.outputs, call.status = outputs, status
+    except FluksioError as error:
+        call.fail(str(error), error.details if isinstance(error, NodeFailed) else str(error))
+    except Exception as error:
+        log.exception("Node %s of run %s met a fault in the engine", node.name, run.id)
+        call.fail(f"The engine failed: {error!r}", f"The engine failed: {error!r}. See its log.")
+    if call.stopped and call.status == "error":
+        call.status, call.error = "cancelled", ""
+    call.settle()
+    call.artifacts = _artifacts(call)
+    run.engine.hook.node_finished(call=call)
+    run.recorder.note(call)
+    _announce(call)
+
+
+def _execute(call: NodeCall) -> Json:
+    run = call.run
+    placement = run.engine.hook.route_node(call=call) or HERE
+    try:
+        with nullcontext() if placement.uses_engine_cpus else run.slot.away():
+            if placement.uses_engine_cpus:
+                run.slot.hold(run.stop)
+            if call.stopped:
+                raise NodeFailed("Stopped before it started.")
+            call.worker = placement.worker
+            call.start()
+            started = time.perf_counter()
+            try:
+                returned = run.sessions[call.node.type].execute(call, placement)
+            finally:
+                call.duration_ms = round((time.perf_counter() - started) * 1000, 3)
+    finally:
+        placement.release()
+    return call.emissions.last_values() | returned
+
+
+def _check(port: Port, value: Any) -> None:
+    if problem := mismatch(port.dtype, port.item, value):
+        raise NodeFailed(f"Port '{port.port}' {problem}. Change the value or the port's dtype.")
+
+
+def _check_outputs(call: NodeCall, outputs: Json) -> None:
+    ports = {port.port: port for port in call.node.provides}
+    for key in outputs.keys() - ports.keys():
+        raise NodeFailed(f"The node gave a value for '{key}', which is not one of its ports.")
+    saved = {reference["digest"] for reference in call.saved}
+    for key, port in ports.items():
+        if key in outputs:
+            _check(port, outputs[key])
+        elif port.name in call.run.flow.needed:
+            raise NodeFailed(f"The node gave no value for its port '{key}'. Return or yield one.")
+        if port.dtype in ("artifact", "image") or port.item in ("artifact", "image"):
+            for _, reference in references_in(outputs.get(key), key):
+                digest = reference["digest"]
+                if digest not in saved and call.run.engine.artifacts.size(digest) is None:
+                    raise NodeFailed(f"Port '{key}' refers to {digest}, which is not in the store.")
+
+
+def _artifacts(call: NodeCall) -> list[Json]:
+    """What the outputs refer to, then what was only saved, such as a last checkpoint."""
+    node, flow = call.node, call.run.flow.name
+    named = {
+        path: reference
+        for port in node.provides
+        for path, reference in references_in(call.outputs.get(port.port), f"{flow}.{port.name}")
+    }
+    returned = {reference["digest"] for reference in named.values()}
+    for reference in call.saved:
+        if reference["digest"] not in returned:
+            named[f"{node.name}/{reference['name'] or reference['digest'][7:19]}"] = reference
+    return [
+        {
+            "name": name,
+            "node": node.name,
+            "digest": reference["digest"],
+            "size": reference["size"],
+            "media_type": reference.get("media_type", "application/octet-stream"),
+            "filename": reference.get("name", ""),
+        }
+        for name, reference in named.items()
+    ]
+
+
+def _announce(call: NodeCall) -> None:
+    run, node, now = call.run, call.node, time.time()
+    if call.status not in ("ok", "cached"):
+        run.announce("node_error", node=node.name, status=call.status, error=call.summary)
+        return
+    emitted = call.emissions.last_values()
+    for port in node.provides:
+        value = call.outputs.get(port.port)
+        if port.port in call.outputs and emitted.get(port.port, emitted) is not value:
+            batch = {"step": None, "times": [now], "values": [value]}
+            run.announce("values", node=node.name, name=f"{run.flow.name}.{port.name}", **batch)
+    run.announce("node_executed", node=node.name, status=call.status, duration_ms=call.duration_ms)

@@ -1,0 +1,67 @@
+"""Turns what a caller supplied into a run's full parameters and its seed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import Invalid, NotFound, listing
+from fluksio_core.flows.model import Flow
+from fluksio_core.flows.values import DIGEST, REFERENCES, is_reference, mismatch
+
+if TYPE_CHECKING:
+    from fluksio_core.engine import Engine
+
+SPELLED_FLOATS = ("NaN", "Infinity", "-Infinity")
+
+
+def resolve_params(
+    engine: Engine, flow: Flow, given: Json, seed: int | None
+) -> tuple[Json, int | None]:
+    for name in given:
+        if name not in flow.inputs:
+            raise Invalid(
+                f"Flow '{flow.name}' has no input '{name}'. Its inputs are: {listing(flow.inputs)}."
+            )
+    if seed is not None and "seed" in flow.inputs:
+        given = {"seed": seed} | given
+    params = {}
+    for name, entry in flow.inputs.items():
+        if name not in given and entry.initial is None:
+            raise Invalid(
+                f"Input '{name}' of flow '{flow.name}' has no initial value. Give it one."
+            )
+        spec, value = entry.spec, given.get(name, entry.initial)
+        try:
+            if spec.dtype == "list" and spec.item and isinstance(value, list):
+                value = [_read(engine, spec.item, item) for item in value]
+            params[name] = value = _read(engine, spec.dtype, value)
+        except NotFound as error:
+            raise Invalid(f"Input '{name}' of flow '{flow.name}': {error}") from None
+        if problem := mismatch(spec.dtype, spec.item, value):
+            raise Invalid(f"Input '{name}' of flow '{flow.name}' {problem}.")
+    return params, _as_seed(params["seed"]) if "seed" in params else seed
+
+
+def _as_seed(value: Any) -> int | None:
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    return value if type(value) is int and -(2**63) <= value < 2**63 else None
+
+
+def _read(engine: Engine, dtype: str, value: Any) -> Any:
+    """Replace the texts that stand for a number or an artifact."""
+    if dtype == "float" and isinstance(value, str) and value in SPELLED_FLOATS:
+        return float(value)
+    if dtype not in REFERENCES:
+        return value
+    if isinstance(value, str) and value.startswith("@run:"):
+        run_id, _, output = value.removeprefix("@run:").partition(".")
+        found = engine.history.artifact(run_id, output)
+        value = {key: found[key] for key in ("digest", "size", "media_type")}
+        value["name"] = found["filename"]
+    elif isinstance(value, str) and DIGEST.fullmatch(value):
+        value = {"digest": value, "size": 0, "media_type": "application/octet-stream", "name": ""}
+    if is_reference(value):
+        return value | {"size": engine.artifacts.require(value["digest"])}
+    return value

@@ -1,0 +1,129 @@
+"""Gathers what a run produces and writes it in batches. A short run is one transaction."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import defaultdict
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Table, Update, bindparam, case, update
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.errors import NodeFailed
+from fluksio_core.runs.series import Points, SeriesWriter
+from fluksio_core.store.database import Database, Row
+from fluksio_core.store.tables import chunks, run_nodes, runs, series
+
+if TYPE_CHECKING:
+    from fluksio_core.runs.calls import NodeCall
+
+MAX_SERIES = 10_000
+MAX_UNWRITTEN_POINTS = 1_000_000
+
+
+@cache
+def _update_while_running(columns: tuple[str, ...]) -> Update:
+    values: dict[str, Any] = {column: bindparam(f"new_{column}") for column in columns}
+    if "status" in columns:
+        # A cancel that was answered before this moment holds, however far the run got.
+        for column, cancelled in (("status", "cancelled"), ("status_reason", "Cancelled.")):
+            values[column] = case((runs.c.cancel_requested, cancelled), else_=values[column])
+    still_running = (runs.c.id == bindparam("run")) & (runs.c.status == "running")
+    changes = values or {"status": runs.c.status}
+    return update(runs).where(still_running).values(changes).returning(runs.c.status)
+
+
+class Recorder:
+    def __init__(self, database: Database, run_id: str) -> None:
+        self._database, self._run_id = database, run_id
+        self._gathering, self._writing = threading.Lock(), threading.Lock()
+        self._columns: Row = {}
+        self._calls: dict[NodeCall, None] = {}
+        self._series: dict[str, SeriesWriter] = defaultdict(SeriesWriter)
+        self._grown: set[str] = set()
+        self._points = 0
+        self._rows: dict[Table, dict[Any, Row]] = defaultdict(dict)
+        # What a failed write leaves behind goes into the next one.
+        self._unwritten: dict[Table, dict[Any, Row]] = defaultdict(dict)
+        self._unwritten_columns: Row = {}
+
+    def update(self, **columns: Any) -> None:
+        with self._gathering:
+            self._columns |= columns
+
+    def note(self, call: NodeCall) -> None:
+        """Have the node's record written as it stands at the next flush."""
+        with self._gathering:
+            self._calls[call] = None
+
+    def put(self, table: Table, row: Row) -> None:
+        """Write a row with the run's own, replacing one with the same primary key."""
+        with self._gathering:
+            self._put(table, row)
+
+    def _put(self, table: Table, row: Row) -> None:
+        self._rows[table][tuple(row[column.name] for column in table.primary_key)] = row
+
+    def add_points(self, batches: dict[str, Points]) -> None:
+        with self._gathering:
+            if len(self._series) + len(batches.keys() - self._series.keys()) > MAX_SERIES:
+                raise NodeFailed(
+                    f"A run keeps at most {MAX_SERIES} series, and each number in an emitted "
+                    "record is one. Emit a list, or save the numbers as an artifact."
+                )
+            for name, points in batches.items():
+                self._series[name].add(points)
+                self._grown.add(name)
+                self._points += len(points)
+        if self._points > MAX_UNWRITTEN_POINTS:
+            self.flush()  # holds the node back, rather than letting memory grow
+
+    def finish(self, status: str, reason: str, result: Json) -> str | None:
+        """End the run. Return its status, or None if it had already been ended."""
+        self.update(
+            status=status,
+            status_reason=encoding.storable(reason),
+            result=encoding.dump(result),
+            finished_at=time.time(),
+        )
+        return self._write(finishing=True)
+
+    def flush(self) -> None:
+        if self._columns or self._calls or self._grown or self._rows or self._unwritten:
+            self._write(finishing=False)
+
+    def _write(self, *, finishing: bool) -> str | None:
+        with self._writing:
+            with self._gathering:
+                if "status" in self._columns and not finishing:
+                    return None
+                self._gather()
+            columns = self._unwritten_columns
+            statement = _update_while_running(tuple(columns))
+            with self._database.write() as tx:
+                values = {f"new_{column}": value for column, value in columns.items()}
+                run = tx.one(statement, run=self._run_id, **values)
+                for table, rows in self._unwritten.items() if run else ():
+                    tx.upsert(table, list(rows.values()))
+            self._unwritten.clear()
+            columns.clear()
+            return run["status"] if run else None
+
+    def _gather(self) -> None:
+        for name in self._grown:
+            writer, key = self._series[name], {"run_id": self._run_id}
+            key["name"] = encoding.storable(name)
+            self._put(series, key | writer.summary())
+            for chunk in writer.take_chunks():
+                self._put(chunks, key | chunk)
+        for call in self._calls:
+            self._unwritten[run_nodes][call] = call.row()
+        for table, rows in self._rows.items():
+            self._unwritten[table] |= rows
+        self._unwritten_columns |= self._columns
+        for gathered in (self._grown, self._calls, self._rows, self._columns):
+            gathered.clear()
+        self._points = 0

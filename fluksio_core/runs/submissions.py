@@ -1,0 +1,165 @@
+"""Accepts runs. Row first, message second: a run exists once its row is committed."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import bindparam, insert, select
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.errors import Conflict, Invalid, NotFound
+from fluksio_core.flows.model import Flow
+from fluksio_core.runs.history import PENDING, present
+from fluksio_core.runs.params import resolve_params
+from fluksio_core.store.database import Row, Transaction
+from fluksio_core.store.tables import flows, runs
+
+if TYPE_CHECKING:
+    from fluksio_core.engine import Engine
+
+MAX_SWEEP = 100_000
+INSERT = insert(runs).values({c.name: bindparam(c.name) for c in runs.columns if c.name != "seq"})
+INSERT = INSERT.inline()
+LOCK_FLOW = select(flows.c.name).where(flows.c.name == bindparam("flow")).with_for_update()
+BY_KEY = select(runs).where(
+    runs.c.flow == bindparam("flow"), runs.c.idempotency_key == bindparam("key")
+)
+GROUP = select(runs).where(runs.c.group_id == bindparam("group")).order_by(runs.c.seq)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One run that is asked for."""
+
+    params: Json = field(default_factory=dict)
+    seed: int | None = None
+    draft: bool = False
+    no_cache: bool = False
+    cause: str = "api"
+    actor: str = ""
+    idempotency_key: str | None = None
+    group_id: str | None = None
+    parent_id: str | None = None
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+class Submissions:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def submit(self, flow_name: str, request: Request) -> Json:
+        flow = self._runnable(flow_name, request.draft)
+        return self._accept([self._row(flow, request)])[0]
+
+    def sweep(self, flow_name: str, entries: Sequence[Json], shared: Request) -> list[Json]:
+        """Accept all the entries, each with `params` and `seed`, or none."""
+        if not 0 < len(entries) <= MAX_SWEEP:
+            raise Invalid(f"A sweep has from 1 to {MAX_SWEEP} runs, not {len(entries)}.")
+        flow, group, rows = self._runnable(flow_name, shared.draft), new_id(), []
+        for index, entry in enumerate(entries):
+            key = shared.idempotency_key and f"{shared.idempotency_key}#{index}"
+            try:
+                request = replace(shared, group_id=group, idempotency_key=key, **entry)
+                rows.append(self._row(flow, request))
+            except Invalid as error:
+                raise Invalid(f"runs[{index}]: {error} No run was created.") from None
+        return self._accept(rows)
+
+    def retry(self, run_id: str, actor: str) -> Json:
+        row = self._engine.history.row(run_id)
+        if row["status"] in PENDING:
+            raise Invalid(f"Run {row['id']} is still {row['status']}. Wait for it, or cancel it.")
+        return self.submit(row["flow"], _again(row, actor))
+
+    def retry_group(self, group: str, actor: str) -> list[Json]:
+        """Submit again each run of a sweep that has no attempt that is ok or pending."""
+        group = self._engine.history.group_id(group)
+        first_attempt: dict[str, str] = {}
+        latest: dict[str, Row] = {}
+        settled = set()
+        for row in self._engine.database.all(GROUP, group=group):
+            parent: str = row["parent_id"] or row["id"]
+            first = first_attempt.get(parent, parent)
+            first_attempt[row["id"]], latest[first] = first, row
+            if row["status"] in ("ok", *PENDING):
+                settled.add(first)
+        due = [row for first, row in latest.items() if first not in settled]
+        if not due:
+            return []
+        flow = self._runnable(due[0]["flow"], bool(due[0]["draft"]))
+        # The key keeps two callers at the same moment from both submitting.
+        requests = [replace(_again(r, actor), idempotency_key=f"retry of {r['id']}") for r in due]
+        return self._accept([self._row(flow, request) for request in requests])
+
+    def _runnable(self, name: str, draft: bool) -> Flow:
+        flow = self._engine.catalog.runnable(name, draft=draft)
+        self._engine.checker.require_runnable(flow)
+        return flow
+
+    def _row(self, flow: Flow, request: Request) -> Row:
+        params, seed = resolve_params(self._engine, flow, request.params, request.seed)
+        return vars(request) | {
+            "id": new_id(),
+            "flow": flow.name,
+            "flow_digest": flow.digest,
+            "flow_version": flow.version,
+            "status": "queued",
+            "status_reason": "",
+            "seed": seed,
+            "labels": encoding.dump(flow.labels),
+            "origin_commit": flow.origin["commit"] if flow.origin else "",
+            "code_digest": "",
+            "created_at": time.time(),
+            "started_at": None,
+            "finished_at": None,
+            "executor": None,
+            "lease_until": None,
+            "cancel_requested": False,
+            "params": encoding.dump(params),
+            "params_digest": encoding.digest(params),
+            "result": "{}",
+        }
+
+    def _accept(self, rows: list[Row]) -> list[Json]:
+        with self._engine.database.write() as tx:
+            accepted = rows
+            if rows[0]["idempotency_key"]:
+                if not tx.all(LOCK_FLOW, flow=rows[0]["flow"]):
+                    raise NotFound(f"Flow '{rows[0]['flow']}' has just been deleted.")
+                accepted = [_earlier(tx, row) or row for row in rows]
+            new = [row for row, kept in zip(rows, accepted, strict=True) if row is kept]
+            tx.run_many(INSERT, new)
+        self._engine.executor.wake([row["id"] for row in new], bulk=bool(rows[0]["group_id"]))
+        return [present(row) for row in accepted]
+
+
+def _earlier(tx: Transaction, row: Row) -> Row | None:
+    earlier = tx.one(BY_KEY, flow=row["flow"], key=row["idempotency_key"])
+    if earlier and any(earlier[column] != row[column] for column in ("params_digest", "seed")):
+        raise Conflict(
+            f"The idempotency key '{row['idempotency_key']}' belongs to run {earlier['id']}, "
+            "which has other parameters. Use a new key."
+        )
+    return earlier
+
+
+def _again(row: Row, actor: str) -> Request:
+    return Request(
+        params=json.loads(row["params"]),
+        seed=row["seed"],
+        draft=bool(row["draft"]),
+        no_cache=bool(row["no_cache"]),
+        cause="retry",
+        actor=actor,
+        group_id=row["group_id"],
+        parent_id=row["id"],
+    )

@@ -1,0 +1,164 @@
+"""Runs SQLAlchemy statements, each compiled once, straight on the driver's connection.
+
+SQLAlchemy's own execution costs several times what SQLite takes for a small statement. So
+columns hold only what both drivers pass as it is: text, numbers, booleans and bytes.
+"""
+
+import importlib
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import URL, ClauseElement, Double, Table, create_engine, event, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from fluksio_core.errors import Unavailable
+
+Row = dict[str, Any]
+
+
+class Now(FunctionElement[float]):
+    """Seconds since the epoch on the database's clock."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _now_in_sqlite(*arguments: Any, **options: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(Now, "postgresql")
+def _now_in_postgresql(*arguments: Any, **options: Any) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+def _set_up_sqlite(connection: Any, record: Any) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@cache
+def _upsert(dialect: str, table: Table, overwrite: bool) -> Any:
+    insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    if not overwrite:
+        return insert.on_conflict_do_nothing()
+    changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+    return insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
+
+
+class Transaction:
+    def __init__(self, database: "Database", cursor: Any) -> None:
+        self._database, self._cursor = database, cursor
+
+    def run(self, statement: ClauseElement, /, **values: Any) -> int:
+        """Execute a statement, and return how many rows it changed."""
+        sql, constants = self._database.compile(statement)
+        self._cursor.execute(sql, constants | values)
+        return int(self._cursor.rowcount)
+
+    def run_many(self, statement: ClauseElement, rows: Sequence[Row]) -> None:
+        if rows:
+            sql, constants = self._database.compile(statement)
+            self._cursor.executemany(sql, [constants | row for row in rows] if constants else rows)
+
+    def all(self, statement: ClauseElement, /, **values: Any) -> list[Row]:
+        self.run(statement, **values)
+        names = [column[0] for column in self._cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in self._cursor.fetchall()]
+
+    def one(self, statement: ClauseElement, /, **values: Any) -> Row | None:
+        rows = self.all(statement, **values)
+        return rows[0] if rows else None
+
+    def upsert(self, table: Table, rows: Sequence[Row], *, overwrite: bool = True) -> None:
+        self.run_many(_upsert(self._database.engine.dialect.name, table, overwrite), rows)
+
+
+class Database:
+    def __init__(self, url: str, default_file: Path) -> None:
+        parsed = make_url(url) if url else URL.create("sqlite", database=str(default_file))
+        self._sqlite = parsed.get_backend_name() == "sqlite"
+        options: dict[str, Any] = {"pool_pre_ping": True, "max_overflow": 16}
+        if self._sqlite:
+            options = {"paramstyle": "named", "connect_args": {"timeout": 60}, "max_overflow": -1}
+        elif parsed.drivername in ("postgres", "postgresql"):
+            parsed = parsed.set(drivername="postgresql+psycopg")
+        self.engine = create_engine(
+            parsed,
+            isolation_level="AUTOCOMMIT",
+            pool_size=8,
+            pool_use_lifo=True,
+            pool_reset_on_return=None,
+            **options,
+        )
+        if self._sqlite:
+            event.listen(self.engine, "connect", _set_up_sqlite)
+        # A plain BEGIN fails at once when it turns out to write; and writers that queue here
+        # are woken at once, where SQLite's own waiting sleeps.
+        self.begin = "BEGIN IMMEDIATE" if self._sqlite else "BEGIN"
+        self._writer: AbstractContextManager[Any] = (
+            threading.Lock() if self._sqlite else nullcontext()
+        )
+        self._failure = self.engine.dialect.loaded_dbapi.OperationalError
+        self._compiled: WeakKeyDictionary[ClauseElement, tuple[str, Row]] = WeakKeyDictionary()
+
+    def compile(self, statement: ClauseElement) -> tuple[str, Row]:
+        """A statement's SQL and the values written into it, kept while the statement lives."""
+        known = self._compiled.get(statement)
+        if known is None:
+            compiled: Any = statement.compile(dialect=self.engine.dialect)
+            unset = {name: None for bind, name in compiled.bind_names.items() if bind.required}
+            expanded = compiled.construct_expanded_state(unset)
+            constants = {k: v for k, v in expanded.parameters.items() if k not in unset}
+            known = self._compiled[statement] = expanded.statement, constants
+        return known
+
+    def _lost(self, connection: Any, error: Exception) -> Unavailable:
+        if connection is not None:
+            connection.invalidate()
+        return Unavailable(f"The database failed: {error}. Check its disk and server, then retry.")
+
+    def all(self, statement: ClauseElement, /, **values: Any) -> list[Row]:
+        connection = None
+        try:
+            connection = self.engine.raw_connection()
+            return Transaction(self, connection.cursor()).all(statement, **values)
+        except self._failure as error:
+            raise self._lost(connection, error) from error
+        finally:
+            if connection is not None:
+                connection.close()
+
+    def one(self, statement: ClauseElement, /, **values: Any) -> Row | None:
+        rows = self.all(statement, **values)
+        return rows[0] if rows else None
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        connection = None
+        with self._writer:
+            try:
+                connection = self.engine.raw_connection()
+                cursor = connection.cursor()
+                cursor.execute(self.begin)
+                try:
+                    yield Transaction(self, cursor)
+                    connection.commit()
+                except BaseException:
+                    connection.rollback()
+                    raise
+            except self._failure as error:
+                raise self._lost(connection, error) from error
+            finally:
+                if connection is not None:
+                    connection.close()
+
+    def close(self) -> None:
+        self.engine.dispose()

@@ -1,0 +1,71 @@
+"""Blobs lie at `<root>/<first two hex digits>/<hex digest>`."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import BinaryIO
+
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from fluksio_core.errors import Unavailable
+
+READ_BLOCK = 4 << 20  # remote file systems would read ahead 50 MB
+
+
+class FsspecStore:
+    def __init__(self, url: str) -> None:
+        try:
+            self._files, self._root = url_to_fs(url)
+        except (ImportError, ValueError) as error:
+            scheme = url.partition(":")[0]
+            raise Unavailable(f"Artifacts cannot be kept on '{scheme}': {error}") from error
+
+    def _key(self, digest: str) -> str:
+        name = digest.removeprefix("sha256:")
+        return f"{self._root}/{name[:2]}/{name}"
+
+    def add(self, path: Path, digest: str) -> None:
+        key = self._key(digest)
+        if self.size(digest) == path.stat().st_size:
+            path.unlink()
+        elif isinstance(self._files, LocalFileSystem):
+            _move_durably(path, Path(key))
+        else:
+            self._files.put_file(str(path), key)  # an object appears whole or not at all
+            path.unlink()
+
+    def size(self, digest: str) -> int | None:
+        try:
+            return int(self._files.size(self._key(digest)))
+        except FileNotFoundError:
+            return None
+
+    def open(self, digest: str) -> BinaryIO:
+        reader: BinaryIO = self._files.open(self._key(digest), "rb", block_size=READ_BLOCK)
+        return reader
+
+    def copy_to(self, digest: str, path: Path) -> None:
+        self._files.get_file(self._key(digest), str(path))
+
+
+def _move_durably(source: Path, target: Path) -> None:
+    """Stage beside the target, since only a rename within one file system is atomic."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    staged = target.with_name(f".{os.urandom(8).hex()}")
+    try:
+        shutil.move(source, staged)
+        staged.chmod(0o444)
+        _sync(staged)
+        staged.replace(target)
+        _sync(target.parent)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def _sync(path: Path) -> None:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)

@@ -1,0 +1,136 @@
+"""The engine's side of the talk with one runner: calls, silence, stopping and exiting."""
+
+import math
+import signal
+import time
+from pathlib import Path
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import FluksioError, NodeFailed
+from fluksio_core.runs.calls import NodeCall
+from fluksio_core.runtime import runner
+
+# A first import of a large library is silent, and says nothing about the node.
+LOAD_ALLOWANCE = 30.0
+KILL_PATIENCE = 3.0
+
+
+class Process:
+    def __init__(self, handle: runner.Runner, project: Json, grace: float) -> None:
+        self._handle, self._grace = handle, grace
+        self._project: Json | None = project
+        self._exiting = False
+        self.signature = ""
+
+    def call(self, call: NodeCall, frame: Json) -> Json:
+        """The runner's reply. If this raises, the process and all that it started have ended."""
+        if self._project:
+            frame, self._project = frame | {"project": self._project}, None
+        try:
+            self._handle.send(frame)
+            return Exchange(self._handle, call, self._grace).reply()
+        except BaseException:
+            self._handle.close()
+            raise
+
+    def ask_to_exit(self) -> None:
+        if not self._exiting:
+            self._exiting = True
+            self._handle.send({"op": "exit"})
+
+    def end(self, *, wait: bool = False) -> None:
+        """Let exit handlers run. Return once no descendant is left, or with `wait`, no process."""
+        self.ask_to_exit()
+        over = {"exit"} if wait else {"exit", "bye"}
+        try:
+            if not self._hear(over, self._grace):
+                self._handle.stop(0)
+                self._hear({"exit"}, KILL_PATIENCE)
+        finally:
+            self._handle.close()
+
+    def _hear(self, ops: set[str], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if any(frame["op"] in ops for frame in self._handle.receive()):
+                return True
+        return False
+
+
+class Exchange:
+    """One call, from the request to the reply or the runner's death."""
+
+    def __init__(self, handle: runner.Runner, call: NodeCall, grace: float) -> None:
+        self._handle, self._call, self._grace = handle, call, grace
+        self._timeout = call.node.timeout or math.inf
+        self._deadline = time.monotonic() + self._timeout + LOAD_ALLOWANCE
+        self._failure: NodeFailed | None = None
+        self._taking_emissions = True
+
+    def reply(self) -> Json:
+        while True:
+            for frame in self._handle.receive():
+                if frame["op"] == "exit":
+                    raise self._failure or NodeFailed(_death(frame["code"]))
+                if frame["op"] not in ("done", "again"):
+                    self._take(frame)
+                elif self._failure is None:
+                    return frame
+                else:  # it was stopped, and has wound up within its grace
+                    self._handle.send({"op": "exit"})
+            self._call.emissions.release(time.time())
+            overdue = time.monotonic() > self._deadline
+            if self._failure and overdue:
+                raise self._failure
+            if self._call.stopped:
+                self._stop(NodeFailed("The run was stopped."))
+            elif overdue:
+                self._stop(
+                    NodeFailed(
+                        f"The node timed out: it was silent for more than {self._timeout:g} s. "
+                        "Yield or emit more often, or raise its `timeout`."
+                    )
+                )
+
+    def _take(self, frame: Json) -> None:
+        if frame["op"] == "log":
+            self._call.log(frame["data"])
+            return
+        if frame["op"] == "tape" and self._taking_emissions:
+            try:
+                self._call.emissions.feed(frame["data"])
+            except NodeFailed as failure:
+                self._taking_emissions = False
+                self._stop(failure)
+        elif frame["op"] in ("save", "load"):
+            self._handle.send(self._move_artifact(frame))
+        if self._failure is None:
+            self._deadline = time.monotonic() + self._timeout
+
+    def _move_artifact(self, request: Json) -> Json:
+        artifacts, path = self._call.run.engine.artifacts, Path(request["path"])
+        try:
+            if request["op"] == "save":
+                artifacts.add(path, request["reference"]["digest"])
+                self._call.saved.append(request["reference"])
+            else:
+                artifacts.copy_to(str(request["digest"]), path)
+        except FluksioError as error:
+            return {"op": "moved", "error": str(error)}
+        return {"op": "moved"}
+
+    def _stop(self, failure: NodeFailed) -> None:
+        if self._failure is None:
+            self._failure = failure
+            self._deadline = time.monotonic() + self._grace + KILL_PATIENCE
+            self._handle.stop(self._grace)
+
+
+def _death(code: int | None) -> str:
+    if code is None:
+        return "The node's process was lost, because the process that started it died."
+    if code >= 0:
+        return f"The node's process exited with code {code} before the node returned."
+    name = signal.Signals(-code).name if -code in tuple(signal.Signals) else f"signal {-code}"
+    hint = " That is often the kernel's answer to running out of memory." * (name == "SIGKILL")
+    return f"The node's process was killed by {name}.{hint}"

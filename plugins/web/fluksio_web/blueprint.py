@@ -1,0 +1,106 @@
+"""The blueprint that plugins add their routes to, and how it reads a request."""
+
+import json
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, ClassVar, NoReturn
+
+from flask import Request
+from flask_smorest import Blueprint
+from flask_sock import Sock
+from marshmallow import RAISE, ValidationError
+from webargs.flaskparser import FlaskParser
+from werkzeug.exceptions import RequestEntityTooLarge
+
+from fluksio_core.errors import Invalid
+from fluksio_core.flows.schema import explain
+from fluksio_core.flows.values import MAX_NESTING, too_deep
+
+MAX_BODY = 32 << 20
+ENVELOPE_DEPTH = 8
+Decorating = Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]
+TOO_DEEP = f"The body is nested more than {MAX_NESTING} levels deep. Flatten it."
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        seen: set[str] = set()
+        twice = next(key for key, _ in pairs if key in seen or seen.add(key))  # type: ignore[func-returns-value]
+        raise Invalid(f"The body gives '{twice}' twice in one object. Keep one.")
+    return found
+
+
+def read_body(request: Request) -> dict[str, Any]:
+    """The body as a JSON object, whatever its declared type: `curl -d` calls it a form."""
+    data = b"" if (request.content_length or 0) > MAX_BODY else request.stream.read(MAX_BODY + 1)
+    if max(len(data), request.content_length or 0) > MAX_BODY:
+        raise RequestEntityTooLarge(
+            f"The body is over the limit of {MAX_BODY >> 20} MiB. Send large data as an artifact."
+        )
+    try:
+        body = json.loads((data.strip() and data) or "{}", object_pairs_hook=_unique_keys)
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise Invalid(TOO_DEEP) from None
+    if not isinstance(body, dict):
+        raise Invalid(f"The body must be a JSON object, not a {type(body).__name__}.")
+    if too_deep(body, MAX_NESTING + ENVELOPE_DEPTH):
+        raise Invalid(TOO_DEEP)
+    return body
+
+
+class Parser(FlaskParser):
+    DEFAULT_UNKNOWN_BY_LOCATION: ClassVar[dict[str, str | None]] = {"json": RAISE, "query": RAISE}  # type: ignore[misc]
+
+    def load_json(self, req: Request, schema: Any) -> Any:
+        return read_body(req)
+
+    def load_querystring(self, req: Request, schema: Any) -> Any:
+        """An empty value is no value, and a repeated name makes a comma-separated list."""
+        given = ((name, ",".join(filter(None, values))) for name, values in req.args.lists())
+        return {name: value for name, value in given if value}
+
+    def handle_error(self, error: ValidationError, *arguments: Any, **options: Any) -> NoReturn:
+        (messages,) = error.messages.values()  # type: ignore[union-attr]
+        raise Invalid(explain(messages))
+
+
+class ApiBlueprint(Blueprint):  # type: ignore[misc]
+    ARGUMENTS_PARSER = Parser()
+    # flask-smorest has no annotations of its own.
+    get: Decorating
+    put: Decorating
+    post: Decorating
+    delete: Decorating
+    arguments: Decorating
+    alt_response: Decorating
+    doc: Decorating
+
+    def socket(self, path: str) -> Callable[[Callable[..., None]], None]:
+        """Decorate a handler that takes a flask-sock connection."""
+
+        def add(handler: Callable[..., None]) -> None:
+            @wraps(handler)
+            def closing(connection: Any, **arguments: Any) -> None:
+                try:
+                    handler(connection, **arguments)
+                finally:
+                    _close(connection)
+
+            Sock().route(path, bp=self)(closing)
+
+        return add
+
+
+def _close(connection: Any) -> None:
+    # The reader thread must be done before gunicorn closes the socket, or the peer sees 1006.
+    with suppress(Exception):
+        connection.close()
+    connection.thread.join(1)
+    with suppress(OSError):
+        connection.sock.shutdown(socket.SHUT_RDWR)
+    connection.thread.join()

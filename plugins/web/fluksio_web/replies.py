@@ -1,0 +1,48 @@
+"""JSON has no NaN, so replies spell it as a string, unless the client accepts JSON5."""
+
+import json
+import math
+from typing import Any
+
+from flask import Response, request
+from flask.json.provider import JSONProvider
+
+from fluksio_core import encoding
+
+JSON5 = "application/json5"
+_strict = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+def spell(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else encoding.dump(value)
+    if isinstance(value, dict):
+        return {key: spell(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [spell(item) for item in value]
+    return value
+
+
+def strict_json(value: Any) -> str:
+    try:
+        return _strict(value)
+    except ValueError:
+        return _strict(spell(value))
+
+
+def takes_json5() -> bool:
+    return JSON5 in request.environ.get("HTTP_ACCEPT", "")
+
+
+class Replies(JSONProvider):
+    def dumps(self, obj: Any, **options: Any) -> str:
+        return strict_json(obj)
+
+    def loads(self, s: str | bytes, **options: Any) -> Any:
+        return json.loads(s)
+
+    def response(self, *values: Any, **fields: Any) -> Response:
+        value = values[0] if values else fields
+        if takes_json5():
+            return Response(encoding.dump(value), content_type=JSON5)
+        return Response(strict_json(value), content_type="application/json")

@@ -1,0 +1,82 @@
+"""Events as they happen: on the flow socket, or as lines of JSON for clients with plain HTTP."""
+
+import json
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from flask import Response, request
+from marshmallow import ValidationError, fields
+from webargs.fields import DelimitedList
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.flows.schema import StrictSchema, explain
+from fluksio_web.blueprint import ApiBlueprint
+from fluksio_web.feed import Feed, one_by_one
+from fluksio_web.replies import strict_json, takes_json5
+
+BATCH = 2000
+HEARTBEAT = 2.0
+SOCKET_TICK = 0.25
+
+
+class EventFilterSchema(StrictSchema):
+    flow = fields.String()
+    runs = DelimitedList(fields.String())
+    types = DelimitedList(fields.String())
+
+
+class SubscribeSchema(StrictSchema):
+    type = fields.Constant("subscribe")
+    flow = fields.String()
+    runs = fields.List(fields.String())
+
+
+def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
+    @blueprint.get("/events")
+    @blueprint.arguments(EventFilterSchema, location="query")
+    def stream_events(query: Json) -> Response:
+        """Lines that each hold a list of events, with values in batches. The first is empty."""
+        dump = encoding.dump if takes_json5() else strict_json
+
+        def lines() -> Iterator[str]:
+            feed = Feed(engine.transport)
+            feed.narrow(**query)
+            with feed:
+                yield "[]\n"
+                while not engine.closed:
+                    yield dump(feed.take(HEARTBEAT)) + "\n"
+
+        return Response(lines(), content_type="application/x-ndjson")
+
+    @blueprint.socket("/flows/ws")
+    def flow_socket(connection: Any) -> None:
+        """The flow socket."""
+        feed = Feed(engine.transport)
+        feed.narrow(
+            request.args.get("flow", ""), request.args.get("runs", "").replace(",", " ").split()
+        )
+        with feed:
+            connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": {}}))
+            while connection.connected and not engine.closed:
+                events = feed.take(SOCKET_TICK)
+                while (message := connection.receive(0)) is not None:
+                    connection.send(strict_json(_subscribe(feed, message) | {"ts": time.time()}))
+                singles = one_by_one(events)
+                while batch := list(islice(singles, BATCH)):
+                    whole = {"type": "batch", "ts": batch[-1]["ts"], "events": batch}
+                    connection.send(strict_json(whole if batch[1:] else batch[0]))
+
+
+def _subscribe(feed: Feed, message: str | bytes) -> Json:
+    try:
+        wanted = SubscribeSchema().load(json.loads(message))
+    except ValidationError as error:
+        return {"type": "error", "detail": explain(error.messages)}
+    except (ValueError, RecursionError):
+        return {"type": "error", "detail": 'Send JSON, such as {"type": "subscribe", "runs": []}.'}
+    feed.narrow(wanted.get("flow", ""), wanted.get("runs", ()))
+    return {**wanted, "type": "subscribed"}

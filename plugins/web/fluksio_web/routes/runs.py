@@ -1,0 +1,153 @@
+"""Submitting, reading, cancelling, retrying and deleting runs."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from flask import g
+from marshmallow import ValidationError, fields, validate
+
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.flows.schema import StrictSchema, Whole, is_int64, is_text
+from fluksio_core.runs.history import STATUSES, present
+from fluksio_core.runs.submissions import MAX_SWEEP, Request
+from fluksio_web.blueprint import ApiBlueprint
+
+MAX_PAGE = 100_000
+MAX_WAIT = 60
+
+
+class Moment(fields.String):
+    """An ISO 8601 date or time, in UTC unless it says otherwise."""
+
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> Any:
+        head, space, tail = value.rpartition(" ")
+        if space and ":" in head:
+            value = f"{head}+{tail}"  # an offset's unescaped plus arrives as a space
+        try:
+            moment = datetime.fromisoformat(value)
+        except ValueError:
+            raise ValidationError("Not a time such as 2027-01-31 or 2027-01-31T12:00Z.") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+class EntrySchema(StrictSchema):
+    params = fields.Dict()
+    seed = Whole(allow_none=True, validate=is_int64)
+
+
+class OptionsSchema(StrictSchema):
+    draft = fields.Boolean()
+    no_cache = fields.Boolean()
+    cause = fields.String(validate=[is_text, validate.Length(max=200)])
+    idempotency_key = fields.String(allow_none=True, validate=[is_text, validate.Length(1, 200)])
+
+
+class SubmitSchema(EntrySchema, OptionsSchema):
+    pass
+
+
+class Entries(fields.List[Json]):
+    """Refuses an oversized sweep before reading its entries."""
+
+    def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> Any:
+        if isinstance(value, list) and len(value) > MAX_SWEEP:
+            raise ValidationError(f"A sweep has at most {MAX_SWEEP} runs. Split it.")
+        return super()._deserialize(value, *arguments, **options)
+
+
+class SweepSchema(OptionsSchema):
+    runs = Entries(fields.Nested(EntrySchema), required=True)
+
+
+class RunFilterSchema(StrictSchema):
+    flow = fields.String()
+    status = fields.String(validate=validate.OneOf(STATUSES))
+    group = fields.String()
+    since = Moment()
+    before = Moment()
+    limit = fields.Integer(load_default=50, validate=validate.Range(0, MAX_PAGE))
+    offset = fields.Integer(load_default=0, validate=validate.Range(0, 2**31 - 1))
+    results = fields.Boolean(metadata={"description": "Add each run's result."})
+
+
+class WaitSchema(StrictSchema):
+    wait = fields.Float(
+        load_default=0.0,
+        validate=validate.Range(min=0),
+        metadata={"description": f"Hold the answer until the run ends, for {MAX_WAIT} s at most."},
+    )
+
+
+class FlowHistorySchema(StrictSchema):
+    flow = fields.String(required=True)
+
+
+def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
+    @blueprint.post("/runs/flows/<name>")
+    @blueprint.arguments(SubmitSchema)
+    @blueprint.alt_response(202, description="The queued run", success=True)
+    def submit(body: Json, name: str) -> tuple[Json, int]:
+        """Submit a run."""
+        return engine.submissions.submit(name, Request(**body, actor=g.actor)), 202
+
+    @blueprint.post("/runs/flows/<name>/sweep")
+    @blueprint.arguments(SweepSchema)
+    @blueprint.alt_response(202, description="The queued runs", success=True)
+    def sweep(body: Json, name: str) -> tuple[list[Json], int]:
+        """Submit runs that share a group: all of them, or none."""
+        entries = body.pop("runs")
+        return engine.submissions.sweep(name, entries, Request(**body, actor=g.actor)), 202
+
+    @blueprint.get("/runs")
+    @blueprint.arguments(RunFilterSchema, location="query")
+    def list_runs(query: Json) -> list[Json]:
+        """Runs, newest first."""
+        return engine.history.page(**query)
+
+    @blueprint.get("/runs/overview")
+    def overview() -> list[Json]:
+        """How many runs each flow has."""
+        return engine.history.overview()
+
+    @blueprint.get("/runs/<run>")
+    @blueprint.arguments(WaitSchema, location="query")
+    def get_run(query: Json, run: str) -> Json:
+        """A run with its result, nodes and artifacts."""
+        return engine.history.detail(engine.control.wait(run, min(query["wait"], MAX_WAIT)))
+
+    @blueprint.post("/runs/<run>/cancel")
+    def cancel(run: str) -> Json:
+        """Cancel a run, unless it has finished."""
+        return present(engine.control.cancel(run))
+
+    @blueprint.post("/runs/<run>/retry")
+    @blueprint.alt_response(202, description="The new run", success=True)
+    def retry(run: str) -> tuple[Json, int]:
+        """Submit a finished run again, as a new one."""
+        return engine.submissions.retry(run, g.actor), 202
+
+    @blueprint.post("/runs/groups/<group>/cancel")
+    def cancel_group(group: str) -> Json:
+        """Cancel the unfinished runs of a sweep."""
+        return {"count": engine.control.cancel_group(group)}
+
+    @blueprint.post("/runs/groups/<group>/retry")
+    @blueprint.alt_response(202, description="The new runs", success=True)
+    def retry_group(group: str) -> tuple[list[Json], int]:
+        """Submit again the runs of a sweep that have no attempt that is ok or pending."""
+        return engine.submissions.retry_group(group, g.actor), 202
+
+    @blueprint.delete("/runs/<run>")
+    @blueprint.alt_response(204, description="Deleted", success=True)
+    def delete_run(run: str) -> tuple[str, int]:
+        """Delete a run that is not running."""
+        engine.control.delete(run)
+        return "", 204
+
+    @blueprint.delete("/runs")
+    @blueprint.arguments(FlowHistorySchema, location="query")
+    def delete_runs(query: Json) -> Json:
+        """Delete every run of a flow."""
+        count = engine.control.delete_flow(query["flow"])
+        return {"count": count, "message": f"Deleted {count} runs of '{query['flow']}'."}

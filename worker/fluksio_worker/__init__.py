@@ -1,0 +1,1 @@
+"""What runs on the machine that executes node code. It imports nothing of the engine."""

@@ -1,0 +1,867 @@
+"""Executes node code in processes forked ahead from a warm template.
+
+One file on the standard library alone, because it is copied to machines that have nothing
+else. Three parties meet here: a host holds `Template` and `Runner` handles, the template process
+forks and reaps, and a runner process answers the calls of one run. Whatever else a runner does
+comes as extensions, modules whose source the host sends. docs/architecture.md has the protocol.
+"""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import fcntl
+import gc
+import hashlib
+import importlib.machinery
+import json
+import mmap
+import os
+import select
+import signal
+import socket
+import struct
+import sys
+import threading
+import time
+import traceback
+import types
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
+
+Frame = dict[str, Any]
+
+MAX_MESSAGE = 32 << 20
+BLOCK = 4 << 20
+FOLDER = "application/vnd.fluksio.folder+tar"
+# An emission on the tape: 4 * port index + kind, the time, and the number or a JSON text's length.
+EMISSION = struct.Struct("<qdd")
+FLOAT, INT, JSON = range(3)
+TAPE_SIZE = 4 << 20
+TAPE_HEADER = 16
+EXIT_CHILDLESS = 86
+STDLIB = os.path.dirname(os.__file__) + "/"
+
+
+class NodeError(Exception):
+    """A node broke its contract; the message says how."""
+
+
+class NeedsFreshProcess(BaseException):
+    """Raised by an extension, before the node's function starts, to have it called elsewhere."""
+
+
+# Frames and values
+
+
+def encode(frame: Frame) -> bytes:
+    body = json.dumps(frame).encode()
+    return len(body).to_bytes(4, "big") + body
+
+
+def read_frame(peer: socket.socket) -> Frame:
+    def read(size: int) -> bytes:
+        data = b""
+        while len(data) < size:
+            part = peer.recv(size - len(data), socket.MSG_WAITALL)
+            if not part:
+                raise EOFError
+            data += part
+        return data
+
+    frame: Frame = json.loads(read(int.from_bytes(read(4), "big")))
+    return frame
+
+
+def plain(value: Any) -> Any:
+    """The Python value of a numpy or torch one; a `default` for `json.dumps`."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not (hasattr(value, "tolist") and hasattr(value, "shape")):
+        raise TypeError(f"a {type(value).__name__} is not JSON")
+    size = 1
+    for length in value.shape:
+        size *= length
+    if size > MAX_MESSAGE // 32:
+        raise TypeError(f"an array of {size} elements is too large for a message")
+    result = value.item() if size == 1 and hasattr(value, "numel") else value.tolist()
+    return float(result) if type(result) is type(value) else result  # longdouble stays itself
+
+
+_encode_value = json.JSONEncoder(default=plain).encode
+
+
+def port_json(port: str, value: Any) -> str:
+    try:
+        text = _encode_value(value)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise NodeError(
+            f"The value on port '{port}' cannot leave the node: {error}. Either keep the stages "
+            "that share a live object in one node, or cross at a checkpoint: save it with "
+            "fluksio.save_artifact and rebuild it on the other side."
+        ) from None
+    if len(text) > MAX_MESSAGE:
+        raise NodeError(
+            f"The value on port '{port}' is over the {MAX_MESSAGE >> 20} MiB limit of a message. "
+            "Save it with fluksio.save_artifact."
+        )
+    return text
+
+
+def is_library(path: str) -> bool:
+    """Whether a file belongs to Python or an installed package. All else is project code."""
+    return "/site-packages/" in path or "/dist-packages/" in path or path.startswith(STDLIB)
+
+
+# Artifact files
+
+
+def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
+    """Write a new file and return its digest and size. Large blocks are hashed meanwhile."""
+    sha, size = hashlib.sha256(), 0
+    try:
+        with open(path, "xb") as file:
+            for block in blocks:
+                size += len(block)
+                if len(block) < BLOCK // 4:
+                    sha.update(block)
+                    file.write(block)
+                    continue
+                hashing = threading.Thread(target=sha.update, args=(block,))
+                hashing.start()
+                file.write(block)
+                hashing.join()
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(path)
+        raise
+    return "sha256:" + sha.hexdigest(), size
+
+
+def file_blocks(path: str) -> Iterator[bytes]:
+    with open(path, "rb") as file:
+        yield from iter(lambda: file.read(BLOCK), b"")
+
+
+def folder_blocks(folder: str) -> Iterator[bytes]:
+    """A tar stream without times or owners, so that equal folders have equal digests."""
+    import tarfile
+
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        folders.sort()
+        for name in [*folders, *sorted(files)]:
+            path = os.path.join(parent, name)
+            entry = tarfile.TarInfo(os.path.relpath(path, folder))
+            entry.mode = 0o755 if os.access(path, os.X_OK) else 0o644
+            if os.path.isdir(path):
+                entry.type = tarfile.DIRTYPE
+                yield entry.tobuf()
+                continue
+            entry.size, written = os.path.getsize(path), 0
+            yield entry.tobuf()
+            for block in file_blocks(path):
+                written += len(block)
+                yield block
+            if written != entry.size:
+                raise NodeError(f"{path} changed while its folder was being saved.")
+            yield bytes(-written % tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def scratch_path(scratch: str) -> str:
+    os.makedirs(scratch, exist_ok=True)
+    return os.path.join(scratch, os.urandom(8).hex())
+
+
+def stage_artifact(source: Any, name: str, media_type: str, scratch: str) -> tuple[str, Frame]:
+    """Copy bytes, a file or a folder into `scratch`; return the copy's path and its reference."""
+    blocks: Iterable[Any]
+    if isinstance(source, (bytes, bytearray, memoryview)):
+        blocks = [memoryview(source).cast("B")] if len(source) else []
+    elif isinstance(source, (str, os.PathLike)):
+        source = os.path.abspath(os.fspath(source))
+        name = name or os.path.basename(source)
+        if os.path.isdir(source):
+            blocks, media_type = folder_blocks(source), FOLDER
+        else:
+            blocks = file_blocks(source)
+    else:
+        raise TypeError(
+            f"save_artifact takes bytes or a path, not a {type(source).__name__}. "
+            "Serialize the object first."
+        )
+    path = scratch_path(scratch)
+    digest, size = spool(blocks, path)
+    return path, {"digest": digest, "size": size, "media_type": str(media_type), "name": str(name)}
+
+
+def open_artifact(reference: Any, scratch: str, fetch: Callable[[str, str], Any]) -> str:
+    """Have `fetch(digest, path)` make a private copy; return its path, unpacked if a folder."""
+    if isinstance(reference, str):
+        reference = {"digest": reference}
+    if not isinstance(reference, dict) or "digest" not in reference:
+        raise TypeError(f"load_artifact takes what save_artifact returned, not {reference!r:.80}.")
+    folder = scratch_path(scratch)
+    os.mkdir(folder)
+    # Readers choose a format by extension, so the copy keeps its name.
+    name = os.path.basename(reference.get("name") or "")[-200:]
+    path = os.path.join(folder, name if name.strip(".") else "artifact")
+    if reference.get("media_type") != FOLDER:
+        fetch(reference["digest"], path)
+        return path
+    import tarfile
+
+    fetch(reference["digest"], folder + ".tar")
+    os.mkdir(path)
+    with tarfile.open(folder + ".tar") as archive:
+        archive.extractall(path, filter="data")
+    os.unlink(folder + ".tar")
+    return path
+
+
+# Inside a runner process
+
+
+class Tape:
+    """A pipe in shared memory: writing needs no system call, and what is written survives a kill.
+
+    The header counts the bytes written and the bytes read; the rest is a ring.
+    """
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+        self.memory = mmap.mmap(fd, TAPE_HEADER + TAPE_SIZE)
+        self.counts = memoryview(self.memory)[:TAPE_HEADER].cast("Q")
+        self.lock = threading.RLock()  # reentrant, since signal handlers emit too
+        self.room = 0
+        self.shared = False
+
+    def write(self, data: bytes) -> None:
+        size = len(data)
+        with self.lock:
+            if size <= self.room:
+                self.room -= size
+                self.memory.write(data)
+                self.counts[0] += size
+            else:
+                self._write_waiting(memoryview(data))
+
+    def _write_waiting(self, data: memoryview) -> None:
+        with self.exclusive():
+            while data:
+                written, read = self.counts
+                offset = written % TAPE_SIZE
+                room = min(TAPE_SIZE - offset, TAPE_SIZE - (written - read))
+                if not room:
+                    time.sleep(0.001)
+                    continue
+                self.memory.seek(TAPE_HEADER + offset)
+                size = self.memory.write(data[:room])
+                self.counts[0] += size
+                self.room = 0 if self.shared else room - size
+                data = data[size:]
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Shut out the other threads, and the processes that the node forked."""
+        with self.lock:
+            fcntl.lockf(self.fd, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.lockf(self.fd, fcntl.LOCK_UN)
+
+    def before_fork(self) -> None:
+        with self.lock:
+            self.shared, self.room = True, 0
+
+    def in_forked_child(self) -> None:
+        self.lock = threading.RLock()
+
+    def read(self) -> bytes:
+        written, read = self.counts
+        start = TAPE_HEADER + read % TAPE_SIZE
+        data = self.memory[start : start + written - read]
+        data += self.memory[TAPE_HEADER : TAPE_HEADER + written - read - len(data)]
+        self.counts[1] = written
+        return data
+
+    def close(self) -> None:
+        self.counts.release()
+        self.memory.close()
+        os.close(self.fd)
+
+
+class Call:
+    """One execution of a node's function."""
+
+    current: Call | None = None
+
+    def __init__(self, frame: Frame, host: socket.socket, tape: Tape) -> None:
+        self.frame, self.host, self.tape = frame, host, tape
+        self.tags = {port: 4 * index for index, port in enumerate(frame["ports"])}
+
+    def run(self) -> Frame:
+        reply: Frame = {"op": "done"}
+        Call.current = self
+        try:
+            notify("before_load", self.frame)
+            function = next(f for f in notify("load", self.frame) if f is not None)
+            notify("before_call", self.frame)
+            if self.frame["timed"]:
+                self.host.sendall(encode({"op": "loaded"}))
+            returned = self.exhaust(function(**self.frame["arguments"]))
+            values = {} if returned is None and not self.frame["bare"] else self.by_port(returned)
+            reply["outputs"] = {port: port_json(port, value) for port, value in values.items()}
+        except NeedsFreshProcess:
+            reply["op"] = "again"
+        except BaseException as error:
+            reply["error"], reply["summary"] = describe(error)
+        reply["reports"] = dict(zip(listeners("report"), notify("report", self.frame)))
+        Call.current = None
+        return reply
+
+    def exhaust(self, result: Any) -> Any:
+        """Drive a generator or a coroutine to its end, and return what it returned."""
+        if isinstance(result, types.GeneratorType):
+            step, publish = result.__next__, self.publish
+            while True:
+                try:
+                    item = step()
+                except StopIteration as end:
+                    return end.value
+                publish(item if type(item) is dict and not self.frame["bare"] else self.keyed(item))
+        if isinstance(result, (types.CoroutineType, types.AsyncGeneratorType)):
+            import asyncio
+
+            return asyncio.run(self.exhaust_async(result))
+        return result
+
+    async def exhaust_async(self, result: Any) -> Any:
+        if isinstance(result, types.CoroutineType):
+            return await result
+        async for item in result:
+            self.publish(self.keyed(item))
+        return None
+
+    def keyed(self, value: Any) -> Frame:
+        """A yielded or returned value as a dict by port."""
+        if self.frame["bare"]:
+            (port,) = self.tags
+            named = isinstance(value, dict) and value.keys() == {port}
+            return value if named and self.frame["bare"] == "scalar" else {port: value}
+        if not isinstance(value, dict):
+            raise NodeError(
+                f"The node gave a {type(value).__name__}, but a node with a list of outputs "
+                f"gives a dict by port. Its ports are: {', '.join(self.tags) or 'none'}."
+            )
+        return value
+
+    def by_port(self, returned: Any) -> Frame:
+        values = self.keyed(returned)
+        for port in values.keys() - self.tags.keys():
+            raise self.undeclared(port)
+        return values
+
+    def undeclared(self, port: Any) -> NodeError:
+        return NodeError(
+            f"The node gave a value for {port!r}, which is not one of its ports "
+            f"({', '.join(self.tags) or 'none'}). Add it to `provides`, or leave it out."
+        )
+
+    def publish(self, values: Frame) -> None:
+        for port, value in values.items():
+            tag = self.tags.get(port)
+            if tag is None:
+                raise self.undeclared(port)
+            if type(value) is not float and getattr(value, "ndim", None) == 0:
+                value = plain(value)
+            if type(value) is float:
+                self.tape.write(EMISSION.pack(tag, time.time(), value))
+            elif type(value) is int and abs(value) < 1 << 53:
+                self.tape.write(EMISSION.pack(tag + INT, time.time(), value))
+            else:
+                text = port_json(port, value).encode()
+                self.tape.write(EMISSION.pack(tag + JSON, time.time(), len(text)) + text)
+
+    def ask(self, **request: Any) -> None:
+        # A handler that saves a checkpoint must not cut into a request that is under way.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        try:
+            with self.tape.exclusive():
+                self.host.sendall(encode(request))
+                reply = read_frame(self.host)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if "error" in reply:
+            raise NodeError(reply["error"])
+
+
+def describe(error: BaseException) -> tuple[str, str]:
+    """An exception as a traceback of the user's frames, and as one line."""
+    report = traceback.TracebackException.from_exception(error)
+    ours = ("<frozen importlib", "<fluksio ", __file__)
+    pending = [report]
+    while pending:
+        part = pending.pop()
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(ours)]
+        pending += [other for other in (part.__cause__, part.__context__) if other is not None]
+    if isinstance(error, NodeError):
+        return "".join(report.stack.format()) + str(error), str(error)
+    lines = "".join(report.format_exception_only()).splitlines()
+    return "".join(report.format()), next((x for x in lines if not x.startswith(" ")), "")
+
+
+def emit(**values: Any) -> None:
+    call = Call.current
+    if call is not None:
+        call.publish(values)
+
+
+def current_call(name: str) -> Call:
+    if Call.current is None:
+        raise NodeError(f"{name} was called after its node had finished.")
+    return Call.current
+
+
+def save_artifact(
+    bytes_or_path: Any, name: str = "", media_type: str = "application/octet-stream"
+) -> Frame:
+    call = current_call("save_artifact")
+    path, reference = stage_artifact(bytes_or_path, name, media_type, call.frame["scratch"])
+    call.ask(op="save", path=path, reference=reference)
+    return reference
+
+
+def load_artifact(reference: Any) -> str:
+    call = current_call("load_artifact")
+    return open_artifact(
+        reference,
+        call.frame["scratch"],
+        lambda digest, path: call.ask(op="load", digest=digest, path=path),
+    )
+
+
+class Declaration:
+    """`Flow` and `Port` where declaring has no effect, because the engine holds the flow."""
+
+    def __init__(self, name: str, dtype: str | None = None, **details: Any) -> None:
+        vars(self).update(details, name=name, dtype=dtype)
+
+    def submit(self, **params: Any) -> NoReturn:
+        raise NodeError(
+            'Flow.submit() ran inside a node. Put it under `if __name__ == "__main__":`.'
+        )
+
+
+def install_reporter() -> None:
+    """Make `import fluksio` give this process's own module, whatever is installed."""
+    reporter = types.ModuleType("fluksio")
+    installed = importlib.machinery.PathFinder.find_spec("fluksio")
+    reporter.__spec__ = importlib.machinery.ModuleSpec("fluksio", None, is_package=True)
+    # Submodules stay importable, for projects that keep a Client beside their nodes.
+    reporter.__path__ = list((installed and installed.submodule_search_locations) or [])
+    vars(reporter).update(
+        emit=emit,
+        save_artifact=save_artifact,
+        load_artifact=load_artifact,
+        node=lambda function=None, **declared: function or (lambda function: function),
+        use=lambda function, **declared: function,
+        Flow=Declaration,
+        Port=Declaration,
+    )
+    for shared in (emit, save_artifact, load_artifact):
+        shared.__module__ = "fluksio"  # so that pickles refer to them by name
+    sys.modules["fluksio"] = reporter
+
+
+def serve_run(host_fd: int, tape_fd: int) -> NoReturn:
+    """Answer calls until the host says that the run is over."""
+    host, tape, pid = socket.socket(fileno=host_fd), Tape(tape_fd), os.getpid()
+    os.register_at_fork(before=tape.before_fork, after_in_child=tape.in_forked_child)
+    notify("started")
+    while (frame := read_frame(host))["op"] == "call":
+        reply = Call(frame, host, tape).run()
+        flush_streams()
+        if os.getpid() != pid:  # the node forked, and its child came back here
+            os._exit(int("error" in reply))
+        host.sendall(encode(reply))
+    # What an interpreter does as it exits, without the cost of tearing it down.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    notify("exiting")
+    flush_streams()
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        host.sendall(encode({"op": "bye"}))
+        os._exit(EXIT_CHILDLESS)
+    finally:
+        os._exit(0)
+
+
+def flush_streams() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__):
+        with suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+    LIBC.fflush(None)
+
+
+# Extensions
+
+EXTENSIONS: dict[str, types.ModuleType] = {}
+LISTENERS: dict[str, dict[str, Callable[..., Any]]] = {}
+
+
+def listeners(event: str) -> dict[str, Callable[..., Any]]:
+    if event not in LISTENERS:
+        found = {name: vars(module).get(event) for name, module in EXTENSIONS.items()}
+        LISTENERS[event] = {name: function for name, function in found.items() if function}
+    return LISTENERS[event]
+
+
+def notify(event: str, *arguments: Any) -> list[Any]:
+    return [function(*arguments) for function in listeners(event).values()]
+
+
+def prepare(frame: Frame) -> bool:
+    """Take on extensions and libraries; return whether this process is still safe to fork."""
+    for name, source in frame.get("extensions", {}).items():
+        module = EXTENSIONS[name] = types.ModuleType(f"fluksio extension {name}")
+        exec(compile(source, f"<fluksio {name}>", "exec"), vars(module))
+        LISTENERS.clear()
+    forkable = False not in notify("preload", frame)
+    # A library's own temporary folder must not go with the first runner that exits.
+    for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
+        finalizer.atexit = False
+    flush_streams()
+    gc.freeze()
+    return forkable and threading.active_count() == 1
+
+
+# The template process
+
+THIS = sys.modules[__name__]
+LIBC = ctypes.CDLL(None)
+LINUX = sys.platform == "linux"
+PRCTL = LIBC.prctl if LINUX else lambda *arguments: 0
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+MFD_CLOEXEC = 1
+
+
+def signal_group(group: int, number: int) -> bool:
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def own_children() -> Iterator[tuple[int, int]]:
+    """The id and session of each child of this process."""
+    for name in filter(str.isdigit, os.listdir("/proc") if LINUX else []):
+        with suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as stat:
+            _, parent, _, session = stat.read().rpartition(b")")[2].split()[:4]
+            if int(parent) == os.getpid():
+                yield int(name), int(session)
+
+
+class Supervisor:
+    """Forks runners, and sees to it that nothing a runner started outlives it.
+
+    Each runner has a lifeline to the host. The host writes a grace period on it to stop the
+    runner, or closes it to kill it, and reads the exit code once every descendant is gone.
+    """
+
+    def __init__(self, control: socket.socket) -> None:
+        self.control = control
+        self.prepared: list[Frame] = []
+        self.forkable = LINUX
+        self.lifelines: dict[int, int] = {}
+        self.deadlines: dict[int, float] = {}
+        self.exited: dict[int, int] = {}
+        self.woken, self.waker = os.pipe()
+        self.poll = select.poll()
+
+    def serve(self) -> None:
+        PRCTL(PR_SET_CHILD_SUBREAPER, 1)
+        os.set_blocking(self.waker, False)
+        signal.set_wakeup_fd(self.waker)
+        signal.signal(signal.SIGCHLD, lambda *arguments: None)
+        for fd in (self.control.fileno(), self.woken):
+            self.poll.register(fd, select.POLLIN)
+        while self.control.fileno() >= 0 or self.lifelines:
+            for fd, _ in self.poll.poll(10 if self.deadlines or self.exited else None):
+                if fd == self.woken:
+                    os.read(fd, 4096)
+                elif fd == self.control.fileno():
+                    self.obey()
+                else:
+                    self.stop(fd)
+            self.reap()
+
+    def obey(self) -> None:
+        order, fds, _, _ = socket.recv_fds(self.control, 1, 4)
+        if order == b"f":
+            self.fork(*fds)
+        elif order == b"p":
+            self.prepared.append(read_frame(self.control))
+            self.forkable &= prepare(self.prepared[-1])
+        else:
+            self.poll.unregister(self.control)
+            self.control.close()
+
+    def fork(self, lifeline: int, host: int, log: int, tape: int) -> None:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                self.become_runner(lifeline, host, log, tape)
+            except (EOFError, ConnectionError):
+                pass
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(1)
+        for fd in (host, log, tape):
+            os.close(fd)
+        self.lifelines[pid] = lifeline
+        self.poll.register(lifeline, select.POLLIN)
+
+    def become_runner(self, lifeline: int, host: int, log: int, tape: int) -> None:
+        os.setsid()
+        PRCTL(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        PRCTL(PR_SET_CHILD_SUBREAPER, 1)
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        for fd in (log, lifeline, self.control.detach(), self.woken, self.waker):
+            os.close(fd)
+        for fd in self.lifelines.values():
+            os.close(fd)
+        if self.forkable:
+            os.set_inheritable(host, False)
+            os.set_inheritable(tape, False)
+            serve_run(host, tape)
+        state = anonymous_file()
+        os.pwrite(state, json.dumps(self.prepared).encode(), 0)
+        for fd in (host, tape, state):
+            os.set_inheritable(fd, True)
+        os.execv(sys.executable, [sys.executable, __file__, str(host), str(tape), str(state)])
+
+    def stop(self, lifeline: int) -> None:
+        pid = next(pid for pid, fd in self.lifelines.items() if fd == lifeline)
+        grace = 0.0
+        try:
+            grace = struct.unpack("d", os.read(lifeline, 8))[0]
+        except (OSError, struct.error):
+            self.poll.modify(lifeline, 0)
+            self.poll.unregister(lifeline)
+        self.deadlines[pid] = time.monotonic() + grace
+        if grace:
+            signal_group(pid, signal.SIGTERM)
+
+    def reap(self) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] in self.lifelines:
+                    self.exited[ended[0]] = os.waitstatus_to_exitcode(ended[1])
+        now = time.monotonic()
+        for pid in [pid for pid, deadline in self.deadlines.items() if deadline <= now]:
+            if pid not in self.exited:
+                os.kill(pid, signal.SIGKILL)
+        for pid, code in list(self.exited.items()):
+            if code == EXIT_CHILDLESS or not self.descendants_remain(pid, now):
+                lifeline = self.lifelines.pop(pid)
+                with suppress(OSError):
+                    os.write(lifeline, b"%d" % code)
+                with suppress(KeyError):
+                    self.poll.unregister(lifeline)
+                os.close(lifeline)
+                del self.exited[pid]
+                self.deadlines.pop(pid, None)
+
+    def descendants_remain(self, pid: int, now: float) -> bool:
+        in_grace = {pid for pid, deadline in self.deadlines.items() if deadline > now}
+        remain = signal_group(pid, 0 if pid in in_grace else signal.SIGKILL)
+        # Live runners adopt their own orphans, so any other child of ours is a dead runner's.
+        for child, session in own_children():
+            if child not in self.lifelines and session not in in_grace:
+                with suppress(PermissionError):
+                    os.kill(child, signal.SIGKILL)
+                    remain = True
+        return remain
+
+
+def anonymous_file() -> int:
+    # Through libc, because conda's Python is built without os.memfd_create.
+    if hasattr(LIBC, "memfd_create") and (fd := LIBC.memfd_create(b"fluksio", MFD_CLOEXEC)) >= 0:
+        return int(fd)
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+# Handles for the host
+
+
+class Template:
+    """A process that holds installed libraries, never project code, and forks runners."""
+
+    def __init__(self, python: str, environment: dict[str, str], setup: Frame) -> None:
+        import subprocess
+
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            self.process = subprocess.Popen(
+                [python, __file__, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=environment,
+                cwd="/",
+                start_new_session=True,
+            )
+        self.prepare(setup)
+
+    def prepare(self, frame: Frame) -> None:
+        self._control.sendall(b"p" + encode(frame))
+
+    def fork(self) -> Runner:
+        (lifeline, their_lifeline), (calls, their_calls) = socket.socketpair(), socket.socketpair()
+        log, their_log = os.pipe()
+        tape = anonymous_file()
+        os.ftruncate(tape, TAPE_HEADER + TAPE_SIZE)
+        runner = Runner(lifeline, calls, log, Tape(tape))
+        theirs = [their_lifeline.detach(), their_calls.detach(), their_log]
+        try:
+            socket.send_fds(self._control, [b"f"], [*theirs, tape])
+        except OSError:
+            runner.close()
+            raise
+        finally:
+            for fd in theirs:
+                os.close(fd)
+        return runner
+
+    def retire(self) -> None:
+        """Fork no more. The process ends with its last runner."""
+        self._control.close()
+
+    def end(self) -> None:
+        """Wait for a retired template, but not for it to finish a slow import."""
+        import subprocess
+
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(0.2)
+        self.process.kill()
+        self.process.wait()
+
+
+class Runner:
+    """A runner process as its host sees it. One thread uses it at a time."""
+
+    TICK_MS = 20
+
+    def __init__(self, lifeline: socket.socket, calls: socket.socket, log: int, tape: Tape) -> None:
+        self._lifeline, self._calls, self._log, self._tape = lifeline, calls, log, tape
+        self._received = bytearray()
+        self._poll = select.poll()
+        os.set_blocking(log, False)
+        for source in (calls, lifeline, log):
+            self._poll.register(source, select.POLLIN)
+        self._log_open = self._log_polled = True
+
+    def send(self, frame: Frame) -> None:
+        with suppress(ConnectionError):  # `receive` reports how it died
+            self._calls.sendall(encode(frame))
+
+    def receive(self) -> list[Frame]:
+        """What arrives within a tick: `log` and `tape` bytes, the runner's frames, `exit` last."""
+        ready = dict(self._poll.poll(self.TICK_MS if self._log_polled else 2))
+        frames = self._read_frames() if self._calls.fileno() in ready else []
+        if self._lifeline.fileno() in ready:
+            code = b""
+            with suppress(ConnectionError):
+                code = self._lifeline.recv(16)
+            frames.append({"op": "exit", "code": int(code) if code else None})
+        # Read last and listed first: all that was written before a frame comes before it.
+        written = {"log": self._read_log(), "tape": self._tape.read()}
+        return [{"op": op, "data": data} for op, data in written.items() if data] + frames
+
+    def _read_frames(self) -> list[Frame]:
+        data = b""
+        with suppress(ConnectionError):
+            data = self._calls.recv(1 << 16)
+        if not data:
+            self._poll.unregister(self._calls)
+        received, frames = self._received, []
+        received += data
+        while len(received) >= (end := 4 + int.from_bytes(received[:4], "big")):
+            frames.append(json.loads(received[4:end]))
+            del received[:end]
+        return frames
+
+    def _read_log(self) -> bytes:
+        data = b""
+        with suppress(BlockingIOError):
+            data = os.read(self._log, 1 << 16)
+            self._log_open = bool(data)
+        # A chatty node would wake the host for each line: let the pipe fill for a moment.
+        polled = self._log_open and not 0 < len(data) < 1 << 15
+        if polled and not self._log_polled:
+            self._poll.register(self._log, select.POLLIN)
+        elif self._log_polled and not polled:
+            self._poll.unregister(self._log)
+        self._log_polled = polled
+        return data
+
+    def alive(self) -> bool:
+        return not self._poll.poll(0)
+
+    def stop(self, grace: float) -> None:
+        """SIGTERM to the runner and what it started, then SIGKILL after `grace` seconds."""
+        with suppress(ConnectionError):
+            self._lifeline.sendall(struct.pack("d", grace))
+
+    def close(self) -> None:
+        """Let go; whatever still runs is killed."""
+        self._lifeline.close()
+        self._calls.close()
+        os.close(self._log)
+        self._tape.close()
+
+
+def main(fds: list[int]) -> None:
+    if sys.path and sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
+        del sys.path[0]
+    for fd in fds:
+        os.set_inheritable(fd, False)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(  # type: ignore[union-attr]
+            encoding="utf-8", errors="backslashreplace", line_buffering=True, write_through=False
+        )
+    sys.argv[:] = [""]
+    # multiprocessing starts `__main__` again in the processes that it spawns.
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    sys.modules["fluksio_runner"] = THIS  # the name by which extensions import this module
+    install_reporter()
+    if len(fds) == 1:
+        Supervisor(socket.socket(fileno=fds[0])).serve()
+        os._exit(0)  # a library's thread must not keep the template alive
+    host, tape, state = fds
+    with open(state, "rb") as file:
+        for frame in json.load(file):
+            prepare(frame)
+    serve_run(host, tape)
+
+
+if __name__ == "__main__":
+    main([int(fd) for fd in sys.argv[1:]])
