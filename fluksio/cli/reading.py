@@ -83,6 +83,7 @@ def show(arguments: Namespace) -> int:
 def _node_row(node: Json) -> list[str]:
     took = duration(node["duration_ms"]) if node["status"] in ("ok", "error", "cancelled") else ""
     remark = f"from run {node['cached_from']}" if node["cached_from"] else ""
+    remark = remark or node.get("cache_miss", "")
     return [node["node"], node["status"], took, node["worker"], remark]
 
 

@@ -136,7 +136,7 @@ class Client:
         """Store bytes, a file or a folder; the reference serves as an `artifact` parameter."""
         import tempfile
 
-        from fluksio_core.runtime import runner
+        from fluksio.sdk.runtime import runner
 
         with tempfile.TemporaryDirectory() as scratch:
             if isinstance(bytes_or_path, bytes) or not os.path.isfile(bytes_or_path):

@@ -16,7 +16,7 @@ TIMEOUT = 300.0
 
 
 def _plain(value: Any) -> Any:
-    from fluksio_core.runtime import runner
+    from fluksio.sdk.runtime import runner
 
     return runner.plain(value)
 

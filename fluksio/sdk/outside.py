@@ -27,7 +27,7 @@ def save_artifact(
 
     Outside a node the artifact lasts until the process exits.
     """
-    from fluksio_core.runtime import runner
+    from fluksio.sdk.runtime import runner
 
     path, reference = runner.stage_artifact(bytes_or_path, name, media_type, _folder().name)
     os.replace(path, local_path(reference["digest"]))
@@ -36,7 +36,7 @@ def save_artifact(
 
 def load_artifact(reference: Reference | str) -> str:
     """The path of a private copy. Outside a node, a run's artifact comes from the engine."""
-    from fluksio_core.runtime import runner
+    from fluksio.sdk.runtime import runner
 
     return runner.open_artifact(reference, _folder().name, _fetch)
 

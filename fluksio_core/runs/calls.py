@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,8 @@ class ActiveRun:
         self.sessions: dict[str, NodeSession] = {}
         self.secrets: dict[str, str] = {}
         self.masker = NO_SECRETS
+        self.afterwards: list[Callable[[], None]] = []
+        """Work for when the result is out, such as getting ready for the next run."""
 
     @cached_property
     def scratch(self) -> Path:

@@ -45,6 +45,8 @@ def drive(run: ActiveRun, row: Row) -> None:
         # If it was a cancel that stopped the run, the row knows and says so instead.
         status, reason = "abandoned", "The engine was stopped during the run. Retry it."
     _finish(run, status, run.masker.mask(reason), schedule.result() if schedule else {})
+    for work in run.afterwards:
+        work()
 
 
 def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:

@@ -4,10 +4,15 @@ One file on the standard library alone, because it is copied to machines that ha
 else. Three parties meet here: a host holds `Template` and `Runner` handles, the template process
 forks and reaps, and a runner process answers the calls of one run. Whatever else a runner does
 comes as extensions, modules whose source the host sends. docs/architecture.md has the protocol.
+
+A fork pays for each page of memory that it touches, so what every runner does keeps to C-level
+calls (`_signal`, `_thread`, plain descriptors), and nothing here imports `threading` or `random`.
 """
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
+import _thread
 import atexit
 import ctypes
 import fcntl
@@ -22,7 +27,6 @@ import signal
 import socket
 import struct
 import sys
-import threading
 import time
 import traceback
 import types
@@ -56,22 +60,32 @@ class NeedsFreshProcess(BaseException):
 # Frames and values
 
 
+_decode = json.JSONDecoder().raw_decode
+
+
 def encode(frame: Frame) -> bytes:
-    body = json.dumps(frame).encode()
+    body = _encode_value(frame).encode()
     return len(body).to_bytes(4, "big") + body
 
 
-def read_frame(peer: socket.socket) -> Frame:
-    def read(size: int) -> bytes:
-        data = b""
-        while len(data) < size:
-            part = peer.recv(size - len(data), socket.MSG_WAITALL)
-            if not part:
-                raise EOFError
-            data += part
-        return data
+def write_frame(fd: int, frame: Frame) -> None:
+    data = memoryview(encode(frame))
+    while data:
+        data = data[os.write(fd, data) :]
 
-    frame: Frame = json.loads(read(int.from_bytes(read(4), "big")))
+
+def read_exactly(fd: int, size: int) -> bytearray:
+    data = bytearray()
+    while len(data) < size:
+        part = os.read(fd, size - len(data))
+        if not part:
+            raise EOFError
+        data += part
+    return data
+
+
+def read_frame(fd: int) -> Frame:
+    frame: Frame = _decode(read_exactly(fd, int.from_bytes(read_exactly(fd, 4), "big")).decode())[0]
     return frame
 
 
@@ -129,7 +143,9 @@ def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
                     sha.update(block)
                     file.write(block)
                     continue
-                hashing = threading.Thread(target=sha.update, args=(block,))
+                from threading import Thread
+
+                hashing = Thread(target=sha.update, args=(block,))
                 hashing.start()
                 file.write(block)
                 hashing.join()
@@ -230,16 +246,21 @@ def open_artifact(reference: Any, scratch: str, fetch: Callable[[str, str], Any]
 class Tape:
     """A pipe in shared memory: writing needs no system call, and what is written survives a kill.
 
-    The header counts the bytes written and the bytes read; the rest is a ring.
+    The header counts the bytes written and the bytes read; the rest is a ring. The file stays
+    empty until the first write, which most short nodes never make.
     """
 
     def __init__(self, fd: int) -> None:
         self.fd = fd
-        self.memory = mmap.mmap(fd, TAPE_HEADER + TAPE_SIZE)
-        self.counts = memoryview(self.memory)[:TAPE_HEADER].cast("Q")
-        self.lock = threading.RLock()  # reentrant, since signal handlers emit too
+        self.mapped = False
+        self.lock = _thread.RLock()  # reentrant, since signal handlers emit too
         self.room = 0
         self.shared = False
+
+    def _map(self) -> None:
+        self.memory = mmap.mmap(self.fd, TAPE_HEADER + TAPE_SIZE)
+        self.counts = memoryview(self.memory)[:TAPE_HEADER].cast("Q")
+        self.mapped = True
 
     def write(self, data: bytes) -> None:
         size = len(data)
@@ -253,6 +274,9 @@ class Tape:
 
     def _write_waiting(self, data: memoryview) -> None:
         with self.exclusive():
+            if not self.mapped:
+                os.ftruncate(self.fd, TAPE_HEADER + TAPE_SIZE)
+                self._map()
             while data:
                 written, read = self.counts
                 offset = written % TAPE_SIZE
@@ -281,9 +305,13 @@ class Tape:
             self.shared, self.room = True, 0
 
     def in_forked_child(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = _thread.RLock()
 
     def read(self) -> bytes:
+        if not self.mapped:
+            if not os.fstat(self.fd).st_size:
+                return b""
+            self._map()
         written, read = self.counts
         start = TAPE_HEADER + read % TAPE_SIZE
         data = self.memory[start : start + written - read]
@@ -292,8 +320,9 @@ class Tape:
         return data
 
     def close(self) -> None:
-        self.counts.release()
-        self.memory.close()
+        if self.mapped:
+            self.counts.release()
+            self.memory.close()
         os.close(self.fd)
 
 
@@ -302,7 +331,7 @@ class Call:
 
     current: Call | None = None
 
-    def __init__(self, frame: Frame, host: socket.socket, tape: Tape) -> None:
+    def __init__(self, frame: Frame, host: int, tape: Tape) -> None:
         self.frame, self.host, self.tape = frame, host, tape
         self.tags = {port: 4 * index for index, port in enumerate(frame["ports"])}
 
@@ -314,7 +343,7 @@ class Call:
             function = next(f for f in notify("load", self.frame) if f is not None)
             notify("before_call", self.frame)
             if self.frame["timed"]:
-                self.host.sendall(encode({"op": "loaded"}))
+                write_frame(self.host, {"op": "loaded"})
             returned = self.exhaust(function(**self.frame["arguments"]))
             values = {} if returned is None and not self.frame["bare"] else self.by_port(returned)
             reply["outputs"] = {port: port_json(port, value) for port, value in values.items()}
@@ -394,7 +423,7 @@ class Call:
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
         try:
             with self.tape.exclusive():
-                self.host.sendall(encode(request))
+                write_frame(self.host, request)
                 reply = read_frame(self.host)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -480,35 +509,54 @@ def install_reporter() -> None:
     sys.modules["fluksio"] = reporter
 
 
-def serve_run(host_fd: int, tape_fd: int) -> NoReturn:
+def serve_run(host: int, tape_fd: int) -> NoReturn:
     """Answer calls until the host says that the run is over."""
-    host, tape, pid = socket.socket(fileno=host_fd), Tape(tape_fd), os.getpid()
+    tape, pid = Tape(tape_fd), os.getpid()
     os.register_at_fork(before=tape.before_fork, after_in_child=tape.in_forked_child)
     notify("started")
-    while (frame := read_frame(host))["op"] == "call":
-        reply = Call(frame, host, tape).run()
-        flush_streams()
-        if os.getpid() != pid:  # the node forked, and its child came back here
-            os._exit(int("error" in reply))
-        host.sendall(encode(reply))
-    # What an interpreter does as it exits, without the cost of tearing it down.
-    threading._shutdown()  # type: ignore[attr-defined]
-    atexit._run_exitfuncs()
-    notify("exiting")
-    flush_streams()
+    at_start = loose_ends()
     try:
-        os.waitpid(-1, os.WNOHANG)
+        while (frame := read_frame(host))["op"] == "call":
+            reply = Call(frame, host, tape).run()
+            flush_streams()
+            if os.getpid() != pid:  # the node forked, and its child came back here
+                os._exit(int("error" in reply))
+            reply["tidy"] = loose_ends() == at_start
+            write_frame(host, reply)
+        # What an interpreter does as it exits, without the cost of tearing it down.
+        if "threading" in sys.modules:
+            sys.modules["threading"]._shutdown()
+        atexit._run_exitfuncs()
+        notify("exiting")
+        flush_streams()
+    except (EOFError, ConnectionError):
+        pass
+    os._exit(0 if has_children() else EXIT_CHILDLESS)
+
+
+def has_children() -> bool:
+    if sys.platform != "linux":
+        return True
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
-        host.sendall(encode({"op": "bye"}))
-        os._exit(EXIT_CHILDLESS)
-    finally:
-        os._exit(0)
+        return False
+    return True
+
+
+def loose_ends() -> object:
+    """All that exiting would act on. While it is unchanged, the host need not wait for the exit."""
+    finalizers = weakref.finalize._registry  # type: ignore[attr-defined]
+    handlers = atexit._ncallbacks() + len(finalizers)
+    return not LINUX and object(), has_children(), _thread._count(), handlers, FILES.poll(0)
 
 
 def flush_streams() -> None:
     for stream in (sys.stdout, sys.stderr, sys.__stdout__):
-        with suppress(Exception):
+        try:
             stream.flush()  # type: ignore[union-attr]
+        except Exception:  # the node closed or replaced it
+            continue
     LIBC.fflush(None)
 
 
@@ -541,7 +589,7 @@ def prepare(frame: Frame) -> bool:
         finalizer.atexit = False
     flush_streams()
     gc.freeze()
-    return forkable and threading.active_count() == 1
+    return forkable and not _thread._count()
 
 
 # The template process
@@ -552,6 +600,9 @@ LINUX = sys.platform == "linux"
 PRCTL = LIBC.prctl if LINUX else lambda *arguments: 0
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 MFD_CLOEXEC = 1
+FILES = select.poll()  # tells in one call which of the first descriptors are open
+for descriptor in range(32):
+    FILES.register(descriptor, 0)
 
 
 def signal_group(group: int, number: int) -> bool:
@@ -610,7 +661,7 @@ class Supervisor:
         if order == b"f":
             self.fork(*fds)
         elif order == b"p":
-            self.prepared.append(read_frame(self.control))
+            self.prepared.append(read_frame(self.control.fileno()))
             self.forkable &= prepare(self.prepared[-1])
         else:
             self.poll.unregister(self.control)
@@ -634,10 +685,10 @@ class Supervisor:
 
     def become_runner(self, lifeline: int, host: int, log: int, tape: int) -> None:
         os.setsid()
-        PRCTL(PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        PRCTL(PR_SET_PDEATHSIG, _signal.SIGKILL)
         PRCTL(PR_SET_CHILD_SUBREAPER, 1)
         signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
         os.dup2(log, 1)
         os.dup2(log, 2)
         for fd in (log, lifeline, self.control.detach(), self.woken, self.waker):
@@ -656,15 +707,13 @@ class Supervisor:
 
     def stop(self, lifeline: int) -> None:
         pid = next(pid for pid, fd in self.lifelines.items() if fd == lifeline)
-        grace = 0.0
         try:
-            grace = struct.unpack("d", os.read(lifeline, 8))[0]
+            (grace,) = struct.unpack("d", os.read(lifeline, 8))
+            signal_group(pid, signal.SIGTERM)
         except (OSError, struct.error):
-            self.poll.modify(lifeline, 0)
+            grace = 0.05  # time for an idle runner to notice, and leave by itself
             self.poll.unregister(lifeline)
         self.deadlines[pid] = time.monotonic() + grace
-        if grace:
-            signal_group(pid, signal.SIGTERM)
 
     def reap(self) -> None:
         with suppress(ChildProcessError):
@@ -738,7 +787,6 @@ class Template:
         (lifeline, their_lifeline), (calls, their_calls) = socket.socketpair(), socket.socketpair()
         log, their_log = os.pipe()
         tape = anonymous_file()
-        os.ftruncate(tape, TAPE_HEADER + TAPE_SIZE)
         runner = Runner(lifeline, calls, log, Tape(tape))
         theirs = [their_lifeline.detach(), their_calls.detach(), their_log]
         try:

@@ -89,6 +89,7 @@ class PythonKind:
             "op": "call",
             "file": str(file),
             "source": source,
+            "key": encoding.digest([str(file), source]),
             "pickle": pickled,
             "ports": [port.port for port in node.provides],
             "bare": bare,

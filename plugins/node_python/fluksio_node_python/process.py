@@ -19,7 +19,7 @@ class Process:
     def __init__(self, handle: runner.Runner, project: Json, grace: float) -> None:
         self._handle, self._grace = handle, grace
         self._project: Json | None = project
-        self._exiting = False
+        self._tidy = True
         self.signature = ""
 
     def call(self, call: NodeCall, frame: Json) -> Json:
@@ -28,31 +28,28 @@ class Process:
             frame, self._project = frame | {"project": self._project}, None
         try:
             self._handle.send(frame)
-            return Exchange(self._handle, call, self._grace).reply()
+            reply = Exchange(self._handle, call, self._grace).reply()
         except BaseException:
             self._handle.close()
             raise
-
-    def ask_to_exit(self) -> None:
-        if not self._exiting:
-            self._exiting = True
-            self._handle.send({"op": "exit"})
+        self._tidy = reply["tidy"]
+        return reply
 
     def end(self, *, wait: bool = False) -> None:
-        """Let exit handlers run. Return once no descendant is left, or with `wait`, no process."""
-        self.ask_to_exit()
-        over = {"exit"} if wait else {"exit", "bye"}
+        """Let exit handlers run, and return once no descendant is left."""
         try:
-            if not self._hear(over, self._grace):
-                self._handle.stop(0)
-                self._hear({"exit"}, KILL_PATIENCE)
+            if wait or not self._tidy:
+                self._handle.send({"op": "exit"})
+                if not self._exits_within(self._grace):
+                    self._handle.stop(0)
+                    self._exits_within(KILL_PATIENCE)
         finally:
             self._handle.close()
 
-    def _hear(self, ops: set[str], seconds: float) -> bool:
+    def _exits_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            if any(frame["op"] in ops for frame in self._handle.receive()):
+            if any(frame["op"] == "exit" for frame in self._handle.receive()):
                 return True
         return False
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from dataclasses import dataclass
+from functools import partial
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
@@ -28,7 +29,6 @@ class Session:
         self._cwd: str = code.project["root"]
         self._scratch = str(run.scratch)
         self._idle: list[Process] = []
-        self._taken: list[Key] = []
         self._lock = threading.Lock()
 
     def execute(self, call: NodeCall, placement: Placement) -> Json:
@@ -69,7 +69,7 @@ class Session:
         return None
 
     def _start(self, key: Key) -> Process:
-        self._taken.append(key)
+        self._run.afterwards.append(partial(self._pool.replenish, key))
         return Process(self._pool.take(key), self._code.project, self._run.engine.settings.grace)
 
     def _learn(self, call: NodeCall, process: Process, report: Json) -> None:
@@ -78,14 +78,8 @@ class Session:
             self._pool.learn(self._key(process.signature), report)
 
     def close(self) -> None:
-        for process in self._idle:
-            process.ask_to_exit()
-        try:
-            for key in self._taken:
-                self._pool.replenish(key)
-        finally:
-            for process in self._idle:
-                process.end()
+        while self._idle:
+            self._idle.pop().end()
 
 
 def _changed_settings(call: NodeCall) -> Json:

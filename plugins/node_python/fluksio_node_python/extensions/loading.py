@@ -24,6 +24,7 @@ else:
 Frame = dict[str, Any]
 Loader = importlib.machinery.SourceFileLoader
 installed_code = Loader.get_code
+BYTECODE = f"{importlib.util.MAGIC_NUMBER.hex()}-{sys.flags.optimize}"
 
 frozen: dict[str, str] = {}  # digests by path
 folders: set[str] = set()
@@ -37,11 +38,10 @@ def read(path: str) -> bytes:
         return file.read()
 
 
-def compiled(path: str, source: bytes) -> types.CodeType:
-    """Bytecode by content. Python's own cache goes by size and second, and can be stale."""
+def compiled(path: str, source: bytes, key: str) -> types.CodeType:
+    """Bytecode by a key of path and content. Python's own cache goes by second, and can be stale."""
     sources[path] = source
-    key = hashlib.sha256(os.fsencode(path) + importlib.util.MAGIC_NUMBER + source).hexdigest()
-    cached = f"{blobs}/{key}.{sys.flags.optimize}.pyc"
+    cached = f"{blobs}/{key}.{BYTECODE}.pyc"
     code: types.CodeType
     try:
         code = marshal.loads(read(cached))
@@ -63,7 +63,7 @@ def get_code(loader: Loader, name: str) -> types.CodeType | None:
     with suppress(SyntaxError, UnicodeError):  # compiling says it better
         lines = [line + "\n" for line in importlib.util.decode_source(source).split("\n")]
         linecache.cache[path] = (len(source), None, lines, path)
-    return compiled(path, source)
+    return compiled(path, source, hashlib.sha256(os.fsencode(path) + b"\0" + source).hexdigest())
 
 
 class FrozenFolder:
@@ -147,7 +147,7 @@ def load(call: Frame) -> Callable[..., Any]:
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = path
     loaded.append(name)
-    exec(compiled(path, call["source"].encode()), vars(module))
+    exec(compiled(path, call["source"].encode(), call["key"]), vars(module))
     function: Callable[..., Any] | None = vars(module).get("process")
     if not callable(function):
         raise runner.NodeError("The node's source defines no function `process`. Add one.")

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import importlib.machinery
-import random
 import sys
 from collections.abc import Callable
 from typing import Any
 
 seed: int | None = None
+
+
+def seed_random(module: Any) -> None:
+    module.seed(seed if seed is None or seed >= 0 else seed % 2**64)  # it would drop the sign
 
 
 def seed_numpy(module: Any) -> None:
@@ -23,7 +26,11 @@ def seed_torch(module: Any) -> None:
         module.manual_seed(seed)
 
 
-LIBRARIES: dict[str, Callable[[Any], None]] = {"numpy.random": seed_numpy, "torch": seed_torch}
+LIBRARIES: dict[str, Callable[[Any], None]] = {
+    "random": seed_random,
+    "numpy.random": seed_numpy,
+    "torch": seed_torch,
+}
 
 
 def seed_libraries() -> None:
@@ -57,14 +64,13 @@ class SeedOnImport:
 
 def started() -> None:
     sys.meta_path.insert(0, SeedOnImport)
-    seed_libraries()  # `random` reseeds itself after a fork
+    seed_libraries()
 
 
 def before_load(call: dict[str, Any]) -> None:
     global seed
     previous, seed = seed, call["seed"]
     if seed is not None or previous is not None:
-        random.seed(seed if seed is None or seed >= 0 else seed % 2**64)
         seed_libraries()
 
 

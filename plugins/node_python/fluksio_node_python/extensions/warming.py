@@ -130,7 +130,8 @@ def signature() -> str:
 
 def before_load(call: Frame) -> None:
     global loading
-    os.environ.update(call["environment"])
+    for name, value in call["environment"].items():
+        os.environ[name] = value
     loading = True
 
 

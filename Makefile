@@ -1,0 +1,26 @@
+PYTHON ?= python3
+VENVS := .venvs
+# An editable install in strict mode starts as fast as a regular one. It lists the files that it
+# saw, so it is made again each time; that takes a few seconds.
+install = test -x $(VENVS)/$1/bin/pip || $(PYTHON) -m venv $(VENVS)/$1; \
+	$(VENVS)/$1/bin/pip install --quiet --editable '.[$2]' --config-settings editable_mode=strict
+
+.PHONY: demo test bench
+
+demo:
+	$(call install,demo,examples)
+	cd examples/digits && $(CURDIR)/$(VENVS)/demo/bin/fluksio sweep digits \
+		--param lr=0.003,0.03,0.3 --param hidden=16,64 --wait
+
+test:
+	$(call install,test,dev)
+	$(VENVS)/test/bin/ruff format --check .
+	$(VENVS)/test/bin/ruff check .
+	$(VENVS)/test/bin/mypy
+	$(VENVS)/test/bin/lint-imports
+	$(VENVS)/test/bin/pytest --numprocesses 2
+
+# The peer needs Python 3.12: make bench PYTHON=python3.12
+bench:
+	$(call install,bench,bench)
+	$(VENVS)/bench/bin/python -m bench

@@ -1,0 +1,159 @@
+"""A real engine in a process of its own, and short ways to describe flows for it."""
+
+import http.client
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+import psutil
+
+from fluksio.sdk.client import Client
+
+FLUKSIO = str(Path(sys.executable).with_name("fluksio"))
+PATIENCE = 60
+
+
+def environment(**extra):
+    """The tests' own environment, without any Fluksio settings of whoever runs them."""
+    return {k: v for k, v in os.environ.items() if not k.startswith("FLUKSIO_")} | extra
+
+
+def eventually(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return outcome
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
+
+
+def port(spec):
+    """A port from "name", "name:dtype" or a dict."""
+    if isinstance(spec, dict):
+        return spec
+    name, _, dtype = spec.partition(":")
+    return {"name": name, "dtype": dtype or "float"}
+
+
+def stream(spec, **details):
+    return port(spec) | {"stream": True} | details
+
+
+def node(id, source, requires=(), provides=(), **details):
+    ports = {"requires": list(map(port, requires)), "provides": list(map(port, provides))}
+    return {"id": id, "source": textwrap.dedent(source), **ports, **details}
+
+
+def flow(name, nodes, inputs=None, **details):
+    """A batch flow. `inputs` maps ports to their initial values."""
+    declared = [{"spec": port(spec), "initial": value} for spec, value in (inputs or {}).items()]
+    return {"name": name, "mode": "batch", "nodes": nodes, "inputs": declared, **details}
+
+
+def nodes_of(run):
+    return {record["node"].partition(".")[2]: record for record in run["nodes"]}
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def json(self):
+        def refuse(constant):
+            raise AssertionError(f"{constant} is not JSON")
+
+        return json.loads(self.body, parse_constant=refuse)
+
+
+class Served:
+    """`fluksio serve`, started in `folder`."""
+
+    def __init__(self, folder, *flags, env=None):
+        self.folder, self.home = folder, folder / ".fluksio"
+        self.log = folder / "engine.log"
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [FLUKSIO, "serve", "--port", "0", "--grace", "2", "--drain", "0", *flags],
+                cwd=folder,
+                env=environment(**env or {}),
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+            )
+        assert "serving" in self.process.stdout.readline(), self.log.read_text()
+        address = json.loads((self.home / "client.json").read_text())
+        self.url, self.token = address["url"], address["token"]
+        self.client = Client(self.url, self.token)
+        self.env = environment(FLUKSIO_URL=self.url, FLUKSIO_TOKEN=self.token)
+
+    def http(self, method, path, body=None, headers=None):
+        """A request as curl would make it. A body that is not bytes is sent as JSON."""
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {self.token}"} | (headers or {})
+        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE)
+        try:
+            with suppress(ConnectionError):  # a refusal can come before the body is sent
+                connection.request(method, f"/api/v1{path}", data, headers)
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def publish(self, *arguments, **details):
+        """Publish `flow(...)`, and return its name."""
+        document = flow(*arguments, **details)
+        self.client.put_flow(document)
+        self.client.publish(document["name"])
+        return document["name"]
+
+    def run(self, name, seed=None, no_cache=False, **params):
+        return self.client.submit(name, params, seed, no_cache).wait(PATIENCE)
+
+    def cli(self, *words, cwd=None, **options):
+        return cli(*words, cwd=cwd or self.folder, env=self.env, **options)
+
+    def descendants(self):
+        return [child.pid for child in psutil.Process(self.process.pid).children(recursive=True)]
+
+    def stop(self):
+        """Stop it, and fail if it leaves a process behind or logged a fault."""
+        if self.process.poll() is None:
+            descendants = self.descendants()
+            self.process.terminate()
+            assert self.process.wait(PATIENCE) == 0, self.log.read_text()
+            eventually(lambda: not any(map(is_alive, descendants)), 10)
+        self.process.stdout.close()
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+
+def cli(*words, cwd, env=None, **options):
+    return subprocess.run(
+        [FLUKSIO, *map(str, words)],
+        cwd=cwd,
+        env=env or environment(),
+        capture_output=True,
+        text=True,
+        timeout=2 * PATIENCE,
+        **options,
+    )
