@@ -76,12 +76,12 @@ def _dispatch(name: str, words: list[str]) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *words = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = 0
     try:
         code = _dispatch(name, words)
         sys.stdout.flush()
     except BrokenPipeError:  # `head` has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (ClientError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

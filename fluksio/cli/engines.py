@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fluksio.errors import ClientError
 from fluksio.sdk.address import FOLDER, NoEngine, nearest_home
-from fluksio.sdk.client import Client
+from fluksio.sdk.client import Client, Json
 
 if TYPE_CHECKING:
     import socket
@@ -65,6 +65,11 @@ def connect(
             serving(settings(home, executes=executes, drain=0), listener)
         )
         yield Client(url, tokens.mint("local", temporary=True))
+
+
+def named_runs(client: Client, ids: list[str]) -> list[Json]:
+    """Read them all first, so that a wrong id changes nothing."""
+    return list({run["id"]: run for run in map(client.run, ids)}.values())
 
 
 def settings(home: str, **chosen: Any) -> Settings:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from argparse import ArgumentParser
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from fluksio.errors import ClientError
@@ -15,6 +15,9 @@ BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 )
 PYTHON_WORDS = {"True": True, "False": False, "None": None}
 NUMBER = re.compile(r"[-+]?[\d_.]+(e[-+]?\d{1,3})?", re.IGNORECASE)
+# 10.000 is ten thousand to some; and in 0,05 or 1,000 the comma does not make a list.
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.000")
+COMMA_IN_NUMBER = re.compile(r"(?<![\d.])(0|[1-9]\d*),0\d")
 WANTED = {
     "float": "a number such as 0.05 or 1e-3",
     "int": "a whole number such as 100 or 1e4",
@@ -39,12 +42,14 @@ def _name(flag: str) -> str:
 def split_flags(parser: ArgumentParser, words: list[str]) -> tuple[list[str], Flags]:
     """Tell the verb's arguments from the flow's. argparse would take `-1e-3` for a flag."""
     known = parser._option_string_actions
-    kept, flags, rest = [], Flags([], set()), words[::-1]
+    kept: list[str] = []
+    flags, rest = Flags([], set()), words[::-1]
     while rest:
         word = rest.pop()
         flag, equals, text = word.partition("=")
         if not word.startswith("--"):
-            kept.append(word)
+            more = equals and kept and kept[-1].startswith("--param=")
+            kept.append(f"--param={word}" if more else word)
             continue
         flag = flag if flag in known else f"--{_name(flag).replace('_', '-')}"
         action = known.get(flag)
@@ -60,6 +65,17 @@ def split_flags(parser: ArgumentParser, words: list[str]) -> tuple[list[str], Fl
     return kept, flags
 
 
+def refuse_clashes(flow: str, inputs: Collection[str], flags: Flags, assigned: list[str]) -> None:
+    """A flag could mean the verb's or the flow's, unless --param gives the flow its own."""
+    settled = {"seed", "param", *(_name(text.partition("=")[0].strip()) for text in assigned)}
+    for name in sorted(flags.own.intersection(inputs) - settled):
+        other = " and --wait-timeout S for the wait" if name == "timeout" else ""
+        raise ClientError(
+            f"--{name} is both a flag of this command and an input of flow '{flow}'. "
+            f"Write --param {name}=VALUE for the input{other}."
+        )
+
+
 def split_values(text: str) -> list[str]:
     """Split at the commas that are outside brackets and double quotes."""
     parts, depth = [""], 0
@@ -69,7 +85,21 @@ def split_values(text: str) -> list[str]:
             parts.append("")
         else:
             parts[-1] += token
+    if depth and "," in text:
+        raise ValueError("has a bracket without its partner. Put that value in double quotes")
+    if not all(map(str.strip, parts)):
+        raise ValueError("has an empty value. Look at its commas")
     return [part.strip() for part in parts]
+
+
+def split_items(text: str, dtype: str | None) -> list[tuple[str, str]]:
+    """The values of a list, each with the dtype to read it by. Quotes protect a string's commas."""
+    if dtype in ("int", "float") and COMMA_IN_NUMBER.search(text):
+        raise ValueError("seems to have a comma inside a number. Write 0.05 or 1000")
+    return [
+        (part, "json" if dtype is None or (dtype == "str" and part[0] == '"') else dtype)
+        for part in split_values(text)
+    ]
 
 
 def whole_number(text: str) -> int:
@@ -79,21 +109,22 @@ def whole_number(text: str) -> int:
         from fractions import Fraction
 
         exact = Fraction(text) if NUMBER.fullmatch(text.strip()) else None
-        if exact is None or exact.denominator != 1:
+        if exact is None or exact.denominator != 1 or THOUSANDS.fullmatch(text.strip()):
             raise
         return int(exact)
 
 
 def _number(text: str) -> float:
     number = float(text)
-    if number in (float("inf"), float("-inf")) and "inf" not in text.lower():
+    has_digits = any(digit in text.lower().partition("e")[0] for digit in "123456789")
+    if has_digits and abs(number) in (0, float("inf")):  # beyond what a float can hold
         raise ValueError
     return number
 
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=_number)
     except ValueError:
         if text.lstrip().startswith(("{", "[", '"', "(")) or NUMBER.fullmatch(text.strip()):
             raise
@@ -115,12 +146,7 @@ class Inputs:
 
     def read(self, flags: Flags, assignments: list[str], *, lists: bool) -> dict[str, list[Any]]:
         """The values given for each input: one, or with `lists` those of a `--param` list."""
-        for name in sorted(flags.own & self.specs.keys() - {"seed", "param"}):
-            other = " and --wait-timeout S for the wait" if name == "timeout" else ""
-            raise ClientError(
-                f"--{name} is both a flag of this command and an input of flow '{self._flow}'. "
-                f"Write --param {name}=VALUE for the input{other}."
-            )
+        refuse_clashes(self._flow, self.specs, flags, assignments)
         given = [(name, [self._flag(name, text)]) for name, text in flags.inputs]
         for assignment in assignments:
             name, equals, text = assignment.partition("=")
@@ -142,11 +168,11 @@ class Inputs:
         return True if text is None else self.value(name, text)
 
     def _list(self, name: str, text: str) -> list[Any]:
-        texts = split_values(text)
-        if "" in texts:
-            raise ClientError(f"--param {name}={text} has an empty value. Look at its commas.")
-        quoted = self.spec(name)["dtype"] == "str"
-        return [self.value(name, t, "json" if quoted and t[0] == '"' else None) for t in texts]
+        try:
+            items = split_items(text, self.spec(name)["dtype"])
+        except ValueError as error:
+            raise ClientError(f"--param {name}={text} {error}.") from None
+        return [self.value(name, *item) for item in items]
 
     def value(self, name: str, text: str, dtype: str | None = None) -> Any:
         spec = self.spec(name)
@@ -155,7 +181,9 @@ class Inputs:
             return self._parse(text, dtype, spec["item"])
         except (ValueError, KeyError, RecursionError):
             wanted = WANTED.get("artifact" if dtype == "image" else dtype, "JSON")
-            raise ClientError(f"Input '{name}' takes {wanted}, not '{text}'.") from None
+            listed = "," in text and dtype in ("int", "float", "bool")
+            hint = f" For a run per value: `fluksio sweep --param {name}=A,B`." if listed else ""
+            raise ClientError(f"Input '{name}' takes {wanted}, not '{text}'.{hint}") from None
 
     def _parse(self, text: str, dtype: str, item: str | None) -> Any:
         if dtype == "str":
@@ -173,8 +201,5 @@ class Inputs:
                 raise ValueError
             return self._upload(text)
         if dtype == "list" and not text.lstrip().startswith("["):
-            parts = split_values(text)
-            if "" in parts:
-                raise ValueError
-            return [self._parse(part, item or "json", None) for part in parts]
-        return _json(text) if dtype == "json" else json.loads(text)
+            return [self._parse(*part, None) for part in split_items(text, item)]
+        return _json(text) if dtype == "json" else json.loads(text, parse_float=_number)

@@ -4,11 +4,11 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 
-from fluksio.cli.engines import connect, engine_arguments, settings
+from fluksio.cli.engines import connect, engine_arguments, named_runs, settings
 from fluksio.cli.output import count, print_json
 from fluksio.errors import ClientError
 from fluksio.sdk.address import FOLDER, global_home, write_client_file
-from fluksio.sdk.client import Client, Json
+from fluksio.sdk.client import PENDING, Client
 
 
 def _report(arguments: Namespace, data: object, lines: list[str]) -> int:
@@ -17,11 +17,6 @@ def _report(arguments: Namespace, data: object, lines: list[str]) -> int:
     elif lines:
         print(*lines, sep="\n")
     return 0
-
-
-def _named_runs(client: Client, arguments: Namespace) -> list[Json]:
-    """Read them all first, so that a wrong id changes nothing."""
-    return list({run["id"]: run for run in map(client.run, arguments.runs)}.values())
 
 
 def cancel_arguments(parser: ArgumentParser) -> None:
@@ -37,8 +32,13 @@ def cancel(arguments: Namespace) -> int:
         if arguments.group:
             number = client.cancel_group(arguments.group)
             return _report(arguments, {"count": number}, [f"cancelled {count(number, 'run')}"])
-        rows = [client.cancel(run["id"]) for run in _named_runs(client, arguments)]
-    states = [f"{row['id']}  {row['status'].replace('running', 'stopping')}" for row in rows]
+        runs = named_runs(client, arguments.runs)
+        rows = [client.cancel(run["id"]) for run in runs]
+    states = [
+        f"{row['id']}  {row['status'].replace('running', 'stopping')}"
+        + ("" if run["status"] in PENDING else "  (it had already ended)")
+        for run, row in zip(runs, rows, strict=True)
+    ]
     return _report(arguments, rows, states)
 
 
@@ -52,7 +52,7 @@ def delete(arguments: Namespace) -> int:
     if bool(arguments.runs) == bool(arguments.flow):
         raise ClientError("Name either the runs to delete, or a flow's whole history with --flow.")
     with connect(arguments) as client:
-        runs = _named_runs(client, arguments)
+        runs = named_runs(client, arguments.runs)
         for run in runs:
             if run["status"] == "running":
                 raise ClientError(f"Run {run['id']} is running. Cancel it first.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 Json = dict[str, Any]
+MOST_COLUMNS = 12
 
 
 def print_json(value: Any) -> None:
@@ -38,9 +39,13 @@ def duration(milliseconds: float) -> str:
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
+def _is_artifact(value: Any) -> bool:
+    return isinstance(value, dict) and "digest" in value and "size" in value
+
+
 def brief(value: Any, width: int = 60) -> str:
     """A value on one line. Where it is cut, it shows; `--json` has it whole."""
-    if isinstance(value, dict) and "digest" in value and "size" in value:
+    if _is_artifact(value):
         return f"<{brief(value.get('name') or 'artifact')[1:-1]}, {size(value['size'])}>"
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= width else text[: width - 3] + "..."
@@ -54,9 +59,33 @@ def assignments(values: Json) -> str:
     return " ".join(f"{name}={brief(value)}" for name, value in values.items())
 
 
+def chosen(run: Json) -> Json:
+    """A run's parameters, with its seed whether or not that is one of them."""
+    params: Json = run["params"]
+    return params if run["seed"] is None else params | {"seed": run["seed"]}
+
+
+def varied(runs: Sequence[Json]) -> list[Json]:
+    """For each run, the parameters that tell it from the others."""
+    inputs = list(map(chosen, runs))
+    names = dict.fromkeys(name for values in inputs for name in values)
+    varying = [n for n in names if len({json.dumps(values.get(n)) for values in inputs}) > 1]
+    return [{name: values.get(name) for name in varying} for values in inputs]
+
+
 def run_line(run: Json) -> str:
     shown = run["result"] if run["status"] == "ok" and "result" in run else run["params"]
     return f"{run['id']}  {run['status']}  {json.dumps(shown, ensure_ascii=False)}"
+
+
+def whole_lines(partial: dict[tuple[str, str], str], event: Json) -> list[str]:
+    """The log lines that an event completes. A progress bar shows only as it ends."""
+    key = event["run"], event["node"]
+    text = partial.pop(key, "")
+    *lines, rest = (text + event.get("text", "\n" if text else "")).split("\n")
+    if rest:
+        partial[key] = rest[max(0, rest.rstrip("\r").rfind("\r")) :]
+    return [line.rstrip("\r").rpartition("\r")[2] for line in lines]
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -66,17 +95,23 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 
 def print_results(runs: Sequence[Json]) -> None:
-    """A row per run, with the parameters that vary and the results that are not artifacts."""
-    inputs = [{"seed": run["seed"]} | run["params"] for run in runs]
-    names = dict.fromkeys(name for values in inputs for name in values)
-    varied = [n for n in names if len({json.dumps(values.get(n)) for values in inputs}) > 1]
-    outputs = dict.fromkeys(
-        name for run in runs for name, v in run["result"].items() if not isinstance(v, (dict, list))
-    )
+    """A row per run, with the parameters that vary and the results that are single values."""
+    inputs, results = varied(runs), [_leaves(run["result"]) for run in runs]
+    outputs = list(dict.fromkeys(name for result in results for name in result))[:MOST_COLUMNS]
     rows = [
-        [run["id"], run["status"], duration(run["duration_ms"])]
-        + [brief(values.get(name)) for name in varied]
-        + [measured(run["result"][name]) if name in run["result"] else "" for name in outputs]
-        for run, values in zip(runs, inputs, strict=True)
+        [run["id"], run["status"], duration(run["duration_ms"]), *map(brief, values.values())]
+        + [measured(result[name]) if name in result else "" for name in outputs]
+        for run, values, result in zip(runs, inputs, results, strict=True)
     ]
-    print_table(["run", "status", "took", *varied, *outputs], rows)
+    print_table(["run", "status", "took", *inputs[0], *outputs], rows)
+
+
+def _leaves(record: Json, prefix: str = "") -> Json:
+    """The single values in a result, by path."""
+    leaves: Json = {}
+    for name, value in record.items():
+        if not isinstance(value, (dict, list)):
+            leaves[prefix + name] = value
+        elif isinstance(value, dict) and not _is_artifact(value):
+            leaves |= _leaves(value, f"{prefix}{name}.")
+    return leaves

@@ -6,7 +6,16 @@ from argparse import ArgumentParser, Namespace
 from datetime import datetime
 
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.output import assignments, brief, duration, print_json, print_table, size
+from fluksio.cli.output import (
+    assignments,
+    brief,
+    chosen,
+    duration,
+    print_json,
+    print_table,
+    size,
+    warn,
+)
 from fluksio.errors import ClientError
 from fluksio.sdk.client import Client, Json, RunHandle
 
@@ -18,9 +27,10 @@ def _local_time(moment: str | None) -> str:
 
 
 def runs_arguments(parser: ArgumentParser) -> None:
-    for name in ("flow", "status", "group"):
-        parser.add_argument(f"--{name}", default="")
-    parser.add_argument("--limit", type=int, default=20, metavar="N")
+    parser.add_argument("--flow", default="", metavar="F", help="only this flow's")
+    parser.add_argument("--status", default="", help="only those queued, running, ok, error, ...")
+    parser.add_argument("--group", default="", metavar="ID", help="only this sweep's")
+    parser.add_argument("--limit", type=int, default=20, metavar="N", help="how many (20)")
     engine_arguments(parser)
 
 
@@ -31,12 +41,13 @@ def runs(arguments: Namespace) -> int:
     if arguments.json:
         print_json(found)
     elif not found:
-        print("No runs. Start one with `fluksio run FLOW`.")
+        narrowed = arguments.flow or arguments.status or arguments.group
+        print("No runs match." if narrowed else "No runs. Start one with `fluksio run FLOW`.")
     else:
         rows = [
             [run["id"], run["flow"], run["status"], _local_time(run["created_at"])]
             + [duration(run["duration_ms"]) if run["finished_at"] else ""]
-            + [(run["group_id"] or "")[:8], assignments(run["params"])]
+            + [(run["group_id"] or "")[:8], assignments(chosen(run))]
             for run in found
         ]
         print_table(["run", "flow", "status", "submitted", "took", "sweep", "params"], rows)
@@ -103,6 +114,8 @@ def logs(arguments: Namespace) -> int:
     if arguments.json:
         print_json([{key: node[key] for key in ("node", "logs", "error")} for node in nodes])
         return 0
+    if not any(node["logs"] or node["error"] for node in nodes):
+        warn(f"{arguments.node or 'Run ' + run['id']} has printed nothing.")
     for node in nodes:
         texts = [text.removesuffix("\n") for text in (node["logs"], node["error"]) if text]
         if texts:
@@ -197,3 +210,5 @@ def _print_status(state: Json, arguments: Namespace) -> None:
     ]
     if rows:
         print_table(["flow", "runs", "running", "queued", "last submitted"], rows)
+    else:
+        print("No flows. Send those of your code with `fluksio sync`.")

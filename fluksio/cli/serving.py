@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import gc
+import json
 import logging
 import os
 import signal
@@ -47,6 +48,7 @@ def serve_arguments(parser: ArgumentParser) -> None:
     add("--artifacts", metavar="URL", help="an fsspec URL (FLUKSIO_ARTIFACTS)")
     add("--disable", action="append", default=[], metavar="PLUGIN", help="leave a plugin out")
     add("--log-level", default="info", type=str.lower, choices=LEVELS)
+    add("--json", action="store_true", help="announce the address as a line of JSON")
 
 
 def serve(arguments: Namespace) -> int:
@@ -76,7 +78,9 @@ def serve(arguments: Namespace) -> int:
 
         with serving(chosen, listener, advertise), suppress(KeyboardInterrupt):
             gc.enable()
-            print(f"Fluksio is serving {url}, with its data in {chosen.home}", flush=True)
+            line = f"Fluksio is serving {url}, with its data in {chosen.home}"
+            facts = {"url": url, "data_dir": str(chosen.home)}
+            print(json.dumps(facts) if arguments.json else line, flush=True)
             while True:
                 time.sleep(1)  # a signal may land on another thread; only this one acts on it
     return 0

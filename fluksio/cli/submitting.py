@@ -4,16 +4,16 @@ import itertools
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from fluksio.cli import Parser
-from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.inputs import Inputs, split_flags, split_values, whole_number
+from fluksio.cli.engines import connect, engine_arguments, named_runs
+from fluksio.cli.inputs import Inputs, refuse_clashes, split_flags, split_values, whole_number
 from fluksio.cli.syncing import find_before_running, send_before_running
 from fluksio.cli.waiting import submit_and_wait
 from fluksio.errors import ClientError
-from fluksio.sdk.client import Client, Json
+from fluksio.sdk.client import PENDING, Client, Json
 from fluksio.sdk.connection import route
 
 MAX_SWEEP = 100_000
@@ -27,16 +27,24 @@ def _seeds(text: str) -> list[int]:
 
 
 def _seconds(text: str) -> float:
-    if not text.replace(".", "", 1).isdecimal():
-        raise ArgumentTypeError(f"'{text}' is not a number of seconds")
-    return float(text)
+    with suppress(ValueError):
+        if float(text) >= 0:
+            return float(text)
+    raise ArgumentTypeError(f"'{text}' is not a number of seconds")
 
 
 def _waiting_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--wait", action="store_true", help="wait for the result; Ctrl-C cancels")
     add("--follow", action="store_true", help="wait, and show values and logs as they come")
-    add("--timeout", "--wait-timeout", type=_seconds, default=0.0, metavar="S", help="of the wait")
+    add(
+        "--timeout",
+        "--wait-timeout",
+        type=_seconds,
+        default=0.0,
+        metavar="S",
+        help="wait, for S seconds at most",
+    )
     engine_arguments(parser)
 
 
@@ -44,9 +52,9 @@ def _flow_arguments(parser: Parser, param: str, seed: str) -> None:
     add = parser.add_argument
     parser.split = split_flags
     parser.epilog = "Each of the flow's inputs is a flag too: --lr 0.05, --my-flag, --cfg '{...}'."
-    add("flow")
+    add("flow", help="the flow's name")
     add("--param", action="append", default=[], metavar=param, help="give an input by name")
-    add("--seed", type=_seeds, default=[None], metavar=seed)
+    add("--seed", type=_seeds, action="extend", metavar=seed, help="seeds random, numpy and torch")
     add("--no-sync", action="store_true", help="run what was last synced")
     add("--sync", action="append", metavar="PATH", help="what to sync (.)")
     add("--no-cache", action="store_true", help="execute every node")
@@ -68,19 +76,24 @@ def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, li
     """Sync, and give a client and the runs that the command line asks for."""
     name = arguments.flow
     flows = [] if arguments.no_sync else find_before_running(name, arguments.sync or ["."])
+    for flow in (flow for flow in flows if flow.name == name):
+        # Before connecting, since an input called `url` must not be taken for the engine's.
+        names = [entry["spec"]["name"] for entry in flow.document["inputs"]]
+        refuse_clashes(name, names, arguments.inputs, arguments.param)
+    seeds = arguments.seed or [None]
     with connect(arguments, "own") as client:
         send_before_running(client, name, flows, arguments.draft)
         declared = client.request("GET", route("flows", name, "inputs"), draft=arguments.draft)
         inputs = Inputs(name, declared["data"], client.upload)
         axes = inputs.read(arguments.inputs, arguments.param, lists=lists)
-        if "seed" in axes and arguments.seed != [None]:
+        if "seed" in axes and arguments.seed:
             raise ClientError("The seed is given twice, by --seed and as an input. Give it once.")
-        total = math.prod(map(len, [arguments.seed, *axes.values()]))
+        total = math.prod(map(len, [seeds, *axes.values()]))
         if total > MAX_SWEEP:
             raise ClientError(
                 f"That makes {total} runs; a sweep has at most {MAX_SWEEP}. Split it."
             )
-        combinations = itertools.product(*axes.values(), arguments.seed)
+        combinations = itertools.product(*axes.values(), seeds)
         yield (
             client,
             [{"params": dict(zip(axes, c, strict=False)), "seed": c[-1]} for c in combinations],
@@ -92,7 +105,7 @@ def _options(arguments: Namespace) -> dict[str, Any]:
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.seed[1:]:
+    if len(arguments.seed or ()) > 1:
         raise ClientError("A run has one seed. For several, use `fluksio sweep`.")
     with _prepared(arguments, lists=False) as (client, (entry,)):
 
@@ -122,9 +135,12 @@ def retry(arguments: Namespace) -> int:
     if not arguments.runs and not arguments.group:
         raise ClientError("Name the runs to retry, or a sweep with --group.")
     with connect(arguments, "own") as client:
-        runs = [
-            client.run(run_id) for run_id in arguments.runs
-        ]  # all are known, or none is retried
+        runs = named_runs(client, arguments.runs)
+        for run in runs:
+            if run["status"] in PENDING:
+                raise ClientError(
+                    f"Run {run['id']} is still {run['status']}. Wait for it, or cancel it."
+                )
 
         def submit() -> list[Json]:
             rows = [client.retry(run["id"]) for run in runs]

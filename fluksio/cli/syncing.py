@@ -8,7 +8,8 @@ from fluksio.cli.engines import connect, engine_arguments
 from fluksio.cli.output import print_json, warn
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client
-from fluksio.sdk.sync import Declared, find_flows
+from fluksio.sdk.importing import find_flows
+from fluksio.sdk.sync import Declared
 
 
 def sync_arguments(parser: ArgumentParser) -> None:

@@ -4,19 +4,20 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-from fluksio.cli.output import count, print_json, print_results, run_line, warn
+from fluksio.cli.output import brief, count, duration, print_json, print_results, run_line, warn
 from fluksio.errors import ClientError
 from fluksio.sdk.client import PENDING, Client, Json, RunHandle
 
 ENDS = ("run_started", "run_finished")
+MOST_REASONS = 5
 
 
 def submit_and_wait(
     client: Client, arguments: Namespace, submit: Callable[[], list[Json]], *, single: bool
 ) -> int:
-    waits = arguments.wait or arguments.follow or arguments.local
+    waits = bool(arguments.wait or arguments.follow or arguments.timeout or arguments.local)
     watches = arguments.follow or (waits and not single)
     runs: list[Json] = []
     try:
@@ -40,12 +41,24 @@ def submit_and_wait(
             _cancel(client, runs)
         raise
     except _TimeIsUp:
-        fate = "stops with this command" if arguments.local else "goes on"
-        raise ClientError(
-            f"Timed out after waiting {arguments.timeout:g} s. The work {fate}."
-        ) from None
-    _print_ended(ended, arguments, single=single)
+        cause = f"Timed out after waiting {arguments.timeout:g} s"
+        raise _given_up(client, runs, cause, local=arguments.local) from None
+    except BrokenPipeError:
+        if not waits:
+            raise
+        raise _given_up(client, runs, "The output was closed", local=arguments.local) from None
+    with suppress(BrokenPipeError):  # the exit code still tells how the runs ended
+        _print_ended(ended, arguments, single=single)
     return int(any(run["status"] != "ok" for run in ended))
+
+
+def _given_up(client: Client, runs: list[Json], cause: str, *, local: bool) -> ClientError:
+    if local:  # or what is still queued would start by surprise, with the next `serve`
+        _cancel(client, runs)
+        return ClientError(f"{cause}. For runs that outlast a command, start `fluksio serve`.")
+    group = runs[0]["group_id"] if len(runs) > 1 else None
+    named = f"--group {group}" if group else " ".join(run["id"] for run in runs)
+    return ClientError(f"{cause}. The work goes on; `fluksio cancel {named}` stops it.")
 
 
 class _TimeIsUp(BaseException):
@@ -133,14 +146,22 @@ def _print_submitted(runs: list[Json], arguments: Namespace, *, single: bool, wa
     sys.stdout.flush()
 
 
+def _print_run(run: Json) -> None:
+    cached = sum(node["status"] == "cached" for node in run["nodes"])
+    remark = f"  ({cached}/{len(run['nodes'])} cached)" if cached else ""
+    if not sys.stdout.isatty():  # scripts read the result from this line
+        print(run_line(run) + remark)
+        return
+    print(f"{run['id']}  {run['status']}  {duration(run['duration_ms'])}{remark}")
+    for name, value in run["result"].items():
+        print(f"  {name} = {brief(value, 200)}")
+
+
 def _print_ended(runs: list[Json], arguments: Namespace, *, single: bool) -> None:
     if arguments.json:
         print_json(runs[0] if single else runs)
     elif single:
-        cached = sum(node["status"] == "cached" for node in runs[0]["nodes"])
-        print(
-            run_line(runs[0]) + (f"  ({cached}/{len(runs[0]['nodes'])} cached)" if cached else "")
-        )
+        _print_run(runs[0])
     else:
         print_results(runs)
     sys.stdout.flush()
@@ -148,5 +169,12 @@ def _print_ended(runs: list[Json], arguments: Namespace, *, single: bool) -> Non
         for node in run["nodes"] if single else ():
             if "\n" in node["error"]:
                 warn(node["error"].rstrip())
-        if run["status"] != "ok":
-            warn(f"{run['id']}: {run['status_reason']}")
+    failed = [run for run in runs if run["status"] != "ok"]
+    for run in failed[:MOST_REASONS]:
+        warn(f"{run['id']}: {run['status_reason']}")
+    if failed and not single:
+        again = f", and `fluksio retry --group {failed[0]['group_id']}` runs them again"
+        warn(
+            f"{len(failed)} of {len(runs)} did not end ok. `fluksio show RUN` says why"
+            f"{again if failed[0]['group_id'] else ''}."
+        )

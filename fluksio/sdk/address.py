@@ -21,13 +21,14 @@ class NoEngine(ApiError):
         )
 
 
-def nearest_home() -> str | None:
+def nearest_home(holding: str = "") -> str | None:
+    """The nearest data folder upwards, or the nearest that holds a file of that name."""
     if home := os.environ.get("FLUKSIO_DATA_DIR"):
-        return os.path.abspath(home)
+        return os.path.abspath(os.path.expanduser(home))
     folder = os.getcwd()
-    while not os.path.isdir(os.path.join(folder, FOLDER)):
+    while not os.path.exists(os.path.join(folder, FOLDER, holding)):
         if folder == (folder := os.path.dirname(folder)):
-            return global_home() if os.path.isdir(global_home()) else None
+            return global_home() if os.path.exists(os.path.join(global_home(), holding)) else None
     return os.path.join(folder, FOLDER)
 
 
@@ -40,7 +41,7 @@ def read_client_file(home: str | None) -> dict[str, str]:
         return {}
     try:
         with open(path, "rb") as file:
-            return {str(key): str(value) for key, value in json.load(file).items()}
+            return {key: str(value) for key, value in json.load(file).items() if value}
     except (OSError, ValueError, AttributeError) as error:
         raise ApiError(0, f"{path} cannot be read: {error}. Repair or delete it.") from None
 
@@ -71,12 +72,12 @@ def locate(url: str = "", token: str = "") -> tuple[str, str]:
     token = (token or os.environ.get("FLUKSIO_TOKEN", "")).strip()
     if url and token:
         return normalize(url), token
-    home = nearest_home()
+    home = nearest_home(CLIENT_FILE)
     stored = read_client_file(home)
     if not url:
         # By now the port of an engine that has stopped may be someone else's.
         if not home or "url" not in stored or ("login" not in stored and _has_stopped(home)):
-            raise NoEngine(home)
+            raise NoEngine(nearest_home())
         url = stored["url"]
     # A stored token goes only to the engine that it is for.
     urls = {

@@ -139,7 +139,7 @@ class Client:
         from fluksio.sdk.runtime import runner
 
         with tempfile.TemporaryDirectory() as scratch:
-            if isinstance(bytes_or_path, bytes) or not os.path.isfile(bytes_or_path):
+            if not isinstance(bytes_or_path, (str, os.PathLike)) or os.path.isdir(bytes_or_path):
                 path, staged = runner.stage_artifact(bytes_or_path, name, media_type, scratch)
                 name, media_type = staged["name"], staged["media_type"]
             else:

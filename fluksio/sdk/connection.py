@@ -25,6 +25,8 @@ to_json = json.JSONEncoder(default=_plain).encode
 
 
 def route(*parts: str) -> str:
+    if "" in parts:  # it would address the list of such things instead
+        raise ApiError(404, f"An empty name or id names none of the {parts[0]}. Give one.")
     return "".join("/" + quote(str(part), safe=":") for part in parts)
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from fluksio.errors import SyncError
 
@@ -87,6 +88,8 @@ def node(
     resources: Mapping[str, float] | None = None,
 ) -> Any:
     """Make a function a node. With one port in `provides` it returns the value, else a dict."""
+    if function is not None and not callable(function):
+        raise SyncError(f"@node takes its options by name, as in @node(requires={function!r}).")
     # Plain data, because it is pickled along with a function from a notebook.
     declaration = {
         "id": id,
@@ -141,11 +144,19 @@ def use(
     return Use(function, declared | changes | named)
 
 
+class Made(NamedTuple):
+    """A flow, and the module whose top level made it, by itself or through a factory."""
+
+    flow: Flow
+    module: str
+    file: str
+
+
 class Flow:
     """Nodes, wired by the names of their messages. `inputs` are a run's parameters."""
 
-    declared: list[Flow] | None = None
-    """Collects the flows of a module while `sync` imports it."""
+    declared: list[Made] | None = None
+    """Collects the flows that are made while `sync` imports modules."""
 
     def __init__(
         self,
@@ -162,7 +173,11 @@ class Flow:
         self.inputs = _ports(inputs)
         self.outputs = [port["name"] for port in _ports(outputs)]
         if Flow.declared is not None:
-            Flow.declared.append(self)
+            frame = sys._getframe()
+            while frame.f_code.co_name != "<module>" and frame.f_back:
+                frame = frame.f_back
+            names = frame.f_globals
+            Flow.declared.append(Made(self, names.get("__name__", ""), names.get("__file__", "")))
 
     def __repr__(self) -> str:
         return f"Flow({self.name!r})"
@@ -174,7 +189,13 @@ class Flow:
         return build(self)[0]
 
     def submit(
-        self, *, seed: int | None = None, client: Client | None = None, **params: Any
+        self,
+        /,
+        *,
+        seed: int | None = None,
+        client: Client | None = None,
+        no_cache: bool = False,
+        **params: Any,
     ) -> RunHandle:
         """Sync this flow as it is now, and submit a run of it."""
         from fluksio.sdk.client import Client
@@ -187,7 +208,7 @@ class Flow:
             )
         client = client or Client()
         sync_from_here(client, self)
-        return client.submit(self.name, params, seed)
+        return client.submit(self.name, params, seed, no_cache)
 
     def runs(self, limit: int = 20, *, client: Client | None = None) -> list[Json]:
         from fluksio.sdk.client import Client

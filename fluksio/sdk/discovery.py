@@ -4,48 +4,96 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 NOT_SEARCHED = re.compile(r"(^|/)(tests?/|build/|dist/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
-MENTIONS_FLOW = re.compile(rb"\bFlow\b")
+FLOW = ("fluksio.Flow", "fluksio.sdk.declare.Flow")
+
+Makers = dict[str, set[str]]
+"""The names that give a Flow when they are called, each with the files that have it."""
 
 
 class Module:
-    def __init__(self, path: str, source: bytes) -> None:
+    def __init__(self, path: str, source: bytes, project: Collection[str]) -> None:
         with warnings.catch_warnings(action="ignore"):
-            self.tree = ast.parse(source, path)
-        imports = [n for n in ast.walk(self.tree) if isinstance(n, ast.ImportFrom)]
-        self.has_relative_imports = any(statement.level for statement in imports)
-        self._imported = {a.asname or a.name: (n, a.name) for n in imports for a in n.names}
-        self._knows_fluksio = b"fluksio" in source
+            self._tree = ast.parse(source, path)
+        self._path, self._project = path, project
+        self.has_relative_imports = False
+        self._imported: dict[str, str] = {}
+        self._starred: list[str] = []
+        for statement in ast.walk(self._tree):
+            if isinstance(statement, ast.Import):
+                for alias in statement.names:
+                    first = alias.name.partition(".")[0]
+                    self._imported[alias.asname or first] = alias.name if alias.asname else first
+            elif isinstance(statement, ast.ImportFrom):
+                self.has_relative_imports |= bool(statement.level)
+                prefix = f"{statement.module}." if statement.module else ""
+                for alias in statement.names:
+                    if alias.name == "*":
+                        self._starred.append(prefix)
+                    else:
+                        self._imported[alias.asname or alias.name] = prefix + alias.name
 
-    def _calls(self, node: ast.AST, *, on_import: bool) -> Iterator[str]:
-        """The names that are called, as they were before `import ... as`."""
+    def _is_maker(self, dotted: str, makers: Makers) -> bool:
+        """By where the name comes from, since any script may have a `main` or a `build`."""
+        first, dot, rest = dotted.partition(".")
+        if first in self._imported:
+            return self._imports_maker(self._imported[first] + dot + rest, makers)
+        starred = (self._imports_maker(prefix + dotted, makers) for prefix in self._starred)
+        return self._path in makers.get(dotted, ()) or any(starred)
+
+    def _imports_maker(self, dotted: str, makers: Makers) -> bool:
+        module, _, name = dotted.rpartition(".")
+        if dotted in FLOW or name not in makers:
+            return dotted in FLOW
+        stem = "/" + module.replace(".", "/") if module else ""
+        endings = (f"{stem}.py", f"{stem}/__init__.py")
+        beside = [
+            f for f in (os.path.dirname(self._path) + e for e in endings) if f in self._project
+        ]
+        return any(file in beside if beside else file.endswith(endings) for file in makers[name])
+
+    def _makes(self, node: ast.AST, makers: Makers, *, on_import: bool) -> bool:
+        return any(self._is_maker(name, makers) for name in _calls(node, on_import=on_import))
+
+    def makers(self, known: Makers) -> Iterator[str]:
+        """This module's functions that call a known maker, and the makers that it passes on."""
+        for node in self._tree.body:
+            if isinstance(node, ast.FunctionDef) and self._makes(node, known, on_import=False):
+                yield node.name
+        yield from (name for name in [*self._imported, *known] if self._is_maker(name, known))
+
+    def declares(self, makers: Makers) -> bool:
+        return self._makes(self._tree, makers, on_import=True)
+
+
+def _calls(top: ast.AST, *, on_import: bool) -> Iterator[str]:
+    """The dotted names that are called."""
+    pending = [top]
+    while pending:
+        node = pending.pop()
         if on_import and isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
-            return
-        children = list(ast.iter_child_nodes(node))
-        if on_import and isinstance(node, ast.If) and _is_main_guard(node.test):
-            children = list(node.orelse)
+            continue
+        guard = on_import and isinstance(node, ast.If) and _is_main_guard(node.test)
+        pending += getattr(node, "orelse", ()) if guard else ast.iter_child_nodes(node)
         if isinstance(node, ast.Call):
-            name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
-            statement, name = self._imported.get(name, (None, name))
-            source = (statement.module or "") if statement else "fluksio" * self._knows_fluksio
-            if name != "Flow" or source.partition(".")[0] == "fluksio":  # not another tool's Flow
-                yield name
-        for child in children:
-            yield from self._calls(child, on_import=on_import)
-
-    def factories(self, makers: set[str]) -> set[str]:
-        """This module's functions that call one of `makers`."""
-        functions = (n for n in self.tree.body if isinstance(n, ast.FunctionDef))
-        return {f.name for f in functions if makers & set(self._calls(f, on_import=False))}
-
-    def declares(self, makers: set[str]) -> bool:
-        return not makers.isdisjoint(self._calls(self.tree, on_import=True))
+            called, attributes = node.func, ""
+            while isinstance(called, ast.Attribute):
+                attributes = f".{called.attr}{attributes}"
+                called = called.value
+            if isinstance(called, ast.Name):
+                yield called.id + attributes
 
 
 def _is_main_guard(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+        return any(map(_is_main_guard, test.values))
     return ast.unparse(test) in ("__name__ == '__main__'", "'__main__' == __name__")
+
+
+def lies_in(path: str, top: str) -> bool:
+    return path == top or path.startswith(top.rstrip("/") + "/")
 
 
 def declaring_modules(
@@ -54,31 +102,24 @@ def declaring_modules(
     """The modules under `top` that make a Flow when imported, and why some could not be read."""
     modules: dict[str, Module] = {}
     broken: dict[str, str] = {}
-    makers, pattern = {"Flow"}, MENTIONS_FLOW
-    searched = {
-        path: source
-        for path, source in sources.items()
-        if not NOT_SEARCHED.search(os.path.relpath(path, top))
-    }
+    makers: Makers = {"Flow": set()}
+    unread = {p for p in sources if not NOT_SEARCHED.search(os.path.relpath(p, top))}
     while True:
-        for path, source in searched.items():
-            if path not in modules and pattern.search(source):
-                try:
-                    modules[path] = Module(path, source)
-                except (SyntaxError, ValueError, RecursionError) as error:
-                    if b"fluksio" in source and b"Flow(" in source:
-                        broken[path] = f"{type(error).__name__}: {error}"
-        found = {name for module in modules.values() for name in module.factories(makers)}
-        if found <= makers:
+        mentions = re.compile(rb"\b(%b)\b" % "|".join(makers).encode()).search
+        for path in [path for path in unread if mentions(sources[path])]:
+            unread.remove(path)
+            try:
+                modules[path] = Module(path, sources[path], sources)
+            except (SyntaxError, ValueError, RecursionError) as error:
+                if b"fluksio" in sources[path] and b"Flow(" in sources[path]:
+                    broken[path] = f"{type(error).__name__}: {error}"
+        found = [(name, path) for path, module in modules.items() for name in module.makers(makers)]
+        if all(path in makers.get(name, ()) for name, path in found):
             break
-        makers |= found
-        pattern = re.compile(rb"\b(%b)\b" % "|".join(makers).encode())
-
-    def under_top(path: str) -> bool:
-        return path == top or path.startswith(top.rstrip("/") + "/")
-
-    declaring = {p: m for p, m in sorted(modules.items()) if under_top(p) and m.declares(makers)}
-    return declaring, {path: error for path, error in broken.items() if under_top(path)}
+        for name, path in found:
+            makers.setdefault(name, set()).add(path)
+    declaring = {p: m for p, m in sorted(modules.items()) if lies_in(p, top) and m.declares(makers)}
+    return declaring, {path: broken[path] for path in sorted(broken) if lies_in(path, top)}
 
 
 def import_name(path: str, root: str, *, in_package: bool = False) -> tuple[str, str]:

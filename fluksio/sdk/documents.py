@@ -75,14 +75,15 @@ def _is_json(value: Any) -> bool:
 def _code(used: Use, pickles: dict[str, bytes]) -> Json:
     if source := _import_line(used.function):
         return {"source": source}
-    import cloudpickle
+    from fluksio.sdk.pickling import culprit, dumps
 
     node_id = used.declaration["id"]
     try:
-        pickled = cloudpickle.dumps(used.function)
+        pickled = dumps(used.function)
     except Exception as error:
+        thing = f"'{name}', which" if (name := culprit(used.function)) else "something that"
         raise SyncError(
-            f"Node '{node_id}' refers to something that cannot be pickled: {error}. "
+            f"Node '{node_id}' refers to {thing} cannot be pickled: {error}. "
             "Create that inside the function, or move the function to a module."
         ) from None
     if len(pickled) > MAX_PICKLE:

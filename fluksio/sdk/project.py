@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -49,7 +51,11 @@ class Snapshot:
 def _patterns(text: bytes) -> Any:
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(text.decode("utf-8-sig", "replace").splitlines())
+    patterns: list[Any] = []
+    for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
+        with suppress(ValueError, re.error):  # git passes over a malformed line too
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
 
 
 def _ignored(path: str, ignores: Ignores) -> bool:
