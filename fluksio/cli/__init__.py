@@ -76,15 +76,17 @@ def _dispatch(name: str, words: list[str]) -> int:
 def main(arguments: Sequence[str] | None = None) -> int:
     name, *words = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    code = 0
     try:
-        code = _dispatch(name, words)
-        sys.stdout.flush()
+        return _dispatch(name, words)
     except BrokenPipeError:  # `head` has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except (ClientError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return code
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # or Python would try again as it exits, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

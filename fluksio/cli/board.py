@@ -6,20 +6,22 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, TextIO
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from fluksio.cli.output import Json, assignments, duration, measured, varied, whole_lines
+from fluksio.cli.output import Json, assignments, duration, leaves, measured, varied, whole_lines
 
 MOST_CURVES = 4
 CURVE_WIDTH = 20
 BLOCKS = "▁▂▃▄▅▆▇█"
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+GAP = Text("  ")
 COLOURS = {"ok": "green", "cached": "cyan", "error": "red"}
 MARKS = {"ok": "✓", "cached": "✓", "error": "✗"}
 
@@ -39,9 +41,9 @@ class Curve:
         while len(self._sample) > 2 * CURVE_WIDTH:
             self._sample, self._stride = self._sample[::2], 2 * self._stride
 
-    def sparkline(self) -> str:
+    def sparkline(self, room: int) -> str:
         size = len(self._sample)
-        width = min(size, CURVE_WIDTH)
+        width = min(size, room, CURVE_WIDTH)
         values = [self._sample[i * (size - 1) // max(1, width - 1)] for i in range(width)]
         low = min(values, default=0.0)
         span = max(values, default=0.0) - low
@@ -57,6 +59,13 @@ class Row:
     took: float = 0.0
     curves: dict[str, Curve] = field(default_factory=dict)
 
+    def add(self, name: str, step: int, values: list[Any]) -> None:
+        """Each value in a record is a curve of its own."""
+        for path in leaves({name: values[-1]}):
+            if path in self.curves or len(self.curves) < MOST_CURVES:
+                points = values if path == name else [leaves({name: v}).get(path) for v in values]
+                self.curves.setdefault(path, Curve()).add(step, points)
+
 
 class Board:
     def __init__(self, runs: list[Json], stream: TextIO, *, logs: bool) -> None:
@@ -67,7 +76,6 @@ class Board:
         self._rows: dict[str, Row] = {}
         self._ended: Counter[str] = Counter()
         self._partial: dict[tuple[str, str], str] = {}
-        self._spinner = Spinner("dots" if self._console.encoding.startswith("utf") else "line")
         self._lock = threading.Lock()  # rich draws from a thread of its own
 
     @contextmanager
@@ -88,8 +96,7 @@ class Board:
         kind, key = event["type"], event["run"] if self._many else event.get("node", "")
         if kind == "values":
             if event["step"] is not None and key in self._rows:
-                curve = self._rows[key].curves.setdefault(_bare(event["name"]), Curve())
-                curve.add(event["step"], event["values"])
+                self._rows[key].add(_bare(event["name"]), event["step"], event["values"])
         elif self._many:
             if kind == "run_started":
                 self._rows[key] = Row(self._labels[key])
@@ -117,29 +124,33 @@ class Board:
             )
             return Group(header, self._table())
 
-    def _table(self) -> Table:
-        lines: list[list[RenderableType]] = []
-        for row in self._rows.values():
-            running = row.status == "running"
-            colour = COLOURS.get(row.status, "")
-            state = _since(row.since) if running else row.status
-            head: list[RenderableType] = [
-                self._spinner if running else Text(MARKS.get(row.status, "-"), colour),
-                Text(row.label),
-                Text(duration(row.took)) if row.status == "ok" else Text(state, colour),
-            ]
-            for name, curve in list(row.curves.items())[:MOST_CURVES]:
-                value = Text(f"{name} {measured(curve.last)}")
-                step = Text(f"step {curve.step}", "dim")
-                lines.append([*head, value, Text(curve.sparkline(), "cyan"), step])
-                head = ["", "", ""]
-            lines += [] if row.curves else [head]
-        table = Table.grid(padding=(0, 2))
-        for _ in range(6):
-            table.add_column(no_wrap=True)
-        for line in lines[-max(1, self._console.height - 3) :]:
-            table.add_row(*line)
-        return table
+    def _table(self) -> Text:
+        # Not rich's table, which squeezes every column where shorter curves would do.
+        lines = [line for row in self._rows.values() for line in self._cells(row)]
+        lines, room = lines[-max(1, self._console.height - 3) :], self._console.width
+        for column in zip_longest(*(cells for cells, _ in lines), fillvalue=Text()):
+            width = max(cell.cell_len for cell in column)
+            room -= width + len(GAP)
+            for cell in column:
+                cell.align("left", width)
+        drawn = (GAP.join([*cells, Text(curve.sparkline(room), "cyan")]) for cells, curve in lines)
+        return Text("\n", no_wrap=True, overflow="crop").join(drawn)
+
+    def _cells(self, row: Row) -> Iterator[tuple[list[Text], Curve]]:
+        colour, mark = COLOURS.get(row.status, ""), MARKS.get(row.status, "-")
+        state = Text(duration(row.took)) if row.status == "ok" else Text(row.status, colour)
+        if row.status == "running":
+            mark, state = (
+                SPINNER[int(time.monotonic() * 10) % len(SPINNER)],
+                Text(_since(row.since)),
+            )
+        head = [Text(mark, colour), Text(row.label), state]
+        if not row.curves:
+            yield head, Curve()
+        for name, curve in row.curves.items():
+            value, step = Text(f"{name} {measured(curve.last)}"), Text(f"step {curve.step}", "dim")
+            yield [*head, value, step], curve
+            head = [Text() for _ in head]
 
 
 def _bare(name: str) -> str:

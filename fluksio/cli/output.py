@@ -96,7 +96,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 
 def print_results(runs: Sequence[Json]) -> None:
     """A row per run, with the parameters that vary and the results that are single values."""
-    inputs, results = varied(runs), [_leaves(run["result"]) for run in runs]
+    inputs, results = varied(runs), [leaves(run["result"]) for run in runs]
     outputs = list(dict.fromkeys(name for result in results for name in result))[:MOST_COLUMNS]
     rows = [
         [run["id"], run["status"], duration(run["duration_ms"]), *map(brief, values.values())]
@@ -106,12 +106,12 @@ def print_results(runs: Sequence[Json]) -> None:
     print_table(["run", "status", "took", *inputs[0], *outputs], rows)
 
 
-def _leaves(record: Json, prefix: str = "") -> Json:
-    """The single values in a result, by path."""
-    leaves: Json = {}
+def leaves(record: Json, prefix: str = "") -> Json:
+    """The single values in a record, by path."""
+    found: Json = {}
     for name, value in record.items():
         if not isinstance(value, (dict, list)):
-            leaves[prefix + name] = value
+            found[prefix + name] = value
         elif isinstance(value, dict) and not _is_artifact(value):
-            leaves |= _leaves(value, f"{prefix}{name}.")
-    return leaves
+            found |= leaves(value, f"{prefix}{name}.")
+    return found

@@ -10,12 +10,14 @@ import io
 import os
 import pickle
 import types
+import typing
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NewType, TypeVar
 
 import cloudpickle
 
 CACHED_FUNCTION = type(functools.cache(len))
+TYPE_ALIAS = getattr(typing, "TypeAliasType", None)  # from Python 3.12
 FILENAME = 10  # its place among the arguments of types.CodeType
 
 
@@ -44,6 +46,10 @@ class StablePickler(pickle._Pickler):
             return kind, (sorted(obj, key=repr),)
         if kind is CACHED_FUNCTION and obj.__module__ == "__main__":
             return functools.lru_cache(**obj.cache_parameters()), (obj.__wrapped__,)
+        if kind is NewType and obj.__module__ == "__main__":
+            return kind, (obj.__name__, obj.__supertype__)
+        if kind is TYPE_ALIAS and obj.__module__ == "__main__" and not obj.__type_params__:
+            return kind, (obj.__name__, obj.__value__)
         if kind is types.CodeType:
             # A script's path gives tracebacks their lines. A cell's holds its kernel's process id.
             make, arguments = self._cloud.dispatch_table[kind](obj)
@@ -62,7 +68,10 @@ def _untracked(definition: Any, reduced: Any) -> Any:
         return reduced
     make, arguments, *rest = reduced
     if rest:
-        rest[0][0].pop("__slotnames__", None)  # left on a class by pickling one of its instances
+        attributes = rest[0][0]
+        attributes.pop("__slotnames__", None)  # left on a class by pickling one of its instances
+        if str(attributes.get("__doc__")).startswith(f"{definition.__name__}("):
+            del attributes["__doc__"]  # a dataclass makes it up from the reprs of its defaults
     return make, tuple(None if value is tracked else value for value in arguments), *rest
 
 

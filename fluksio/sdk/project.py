@@ -7,6 +7,7 @@ import json
 import os
 import re
 import time
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -52,7 +53,7 @@ def _patterns(text: bytes) -> Any:
     from pathspec import GitIgnoreSpec
 
     patterns: list[Any] = []
-    for line in text.decode("utf-8-sig", "surrogateescape").splitlines():
+    for line in os.fsdecode(text.removeprefix(BOM_UTF8)).splitlines():
         with suppress(ValueError, re.error):  # git passes over a malformed line too
             patterns += GitIgnoreSpec.from_lines([line]).patterns
     return GitIgnoreSpec(patterns)
