@@ -221,7 +221,8 @@ def open_artifact(reference: Any, scratch: str, fetch: Callable[[str, str], Any]
     if isinstance(reference, str):
         reference = {"digest": reference}
     if not isinstance(reference, dict) or "digest" not in reference:
-        raise TypeError(f"load_artifact takes what save_artifact returned, not {reference!r:.80}.")
+        given = type(reference).__name__
+        raise TypeError(f"load_artifact takes what save_artifact returned, not a {given}.")
     folder = scratch_path(scratch)
     os.mkdir(folder)
     # Readers choose a format by extension, so the copy keeps its name.
@@ -340,7 +341,11 @@ class Call:
         Call.current = self
         try:
             notify("before_load", self.frame)
-            function = next(f for f in notify("load", self.frame) if f is not None)
+            try:
+                function = next(f for f in notify("load", self.frame) if f is not None)
+            except BaseException:
+                notify("load_failed", self.frame)
+                raise
             notify("before_call", self.frame)
             if self.frame["timed"]:
                 write_frame(self.host, {"op": "loaded"})
@@ -440,6 +445,7 @@ def describe(error: BaseException) -> tuple[str, str]:
         part = pending.pop()
         part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(ours)]
         pending += [other for other in (part.__cause__, part.__context__) if other is not None]
+        pending += getattr(part, "exceptions", None) or []
     if isinstance(error, NodeError):
         return "".join(report.stack.format()) + str(error), str(error)
     lines = "".join(report.format_exception_only()).splitlines()
@@ -583,6 +589,7 @@ def prepare(frame: Frame) -> bool:
         module = EXTENSIONS[name] = types.ModuleType(f"fluksio extension {name}")
         exec(compile(source, f"<fluksio {name}>", "exec"), vars(module))
         LISTENERS.clear()
+    notify("before_preload", frame)
     forkable = False not in notify("preload", frame)
     # A library's own temporary folder must not go with the first runner that exits.
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
@@ -620,6 +627,15 @@ def own_children() -> Iterator[tuple[int, int]]:
             _, parent, _, session = stat.read().rpartition(b")")[2].split()[:4]
             if int(parent) == os.getpid():
                 yield int(name), int(session)
+
+
+def kill_writers(pipe: int) -> None:
+    """Kill the process groups that print into a pipe: all there is to go by without a template."""
+    name = f"pipe:[{os.fstat(pipe).st_ino}]"
+    for pid in filter(str.isdigit, os.listdir("/proc") if LINUX else []):
+        with suppress(OSError):
+            if any(os.readlink(f"/proc/{pid}/fd/{fd}") == name for fd in (1, 2)):
+                signal_group(os.getpgid(int(pid)), signal.SIGKILL)
 
 
 class Supervisor:
@@ -839,6 +855,8 @@ class Runner:
             code = b""
             with suppress(ConnectionError):
                 code = self._lifeline.recv(16)
+            if not code:
+                kill_writers(self._log)
             frames.append({"op": "exit", "code": int(code) if code else None})
         # Read last and listed first: all that was written before a frame comes before it.
         written = {"log": self._read_log(), "tape": self._tape.read()}

@@ -104,7 +104,7 @@ class Pool:
         return self._warm[key]
 
     def _fork(self, key: Key) -> runner.Runner:
-        for _ in range(2):
+        for _ in range(3):  # its own template, the bare one, and a new bare one
             try:
                 return self._warm_for(key).template.fork()
             except ConnectionError:  # the template has died, perhaps of what it preloaded

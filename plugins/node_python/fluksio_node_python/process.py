@@ -20,6 +20,7 @@ class Process:
         self._handle, self._grace = handle, grace
         self._project: Json | None = project
         self._tidy = True
+        self._last: NodeCall | None = None
         self.signature = ""
 
     def call(self, call: NodeCall, frame: Json) -> Json:
@@ -32,7 +33,7 @@ class Process:
         except BaseException:
             self._handle.close()
             raise
-        self._tidy = reply["tidy"]
+        self._tidy, self._last = reply["tidy"], call
         return reply
 
     def end(self, *, wait: bool = False) -> None:
@@ -43,14 +44,19 @@ class Process:
                 if not self._exits_within(self._grace):
                     self._handle.stop(0)
                     self._exits_within(KILL_PATIENCE)
+                if self._last:
+                    self._last.log(b"", last=True)
         finally:
             self._handle.close()
 
     def _exits_within(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            if any(frame["op"] == "exit" for frame in self._handle.receive()):
-                return True
+            for frame in self._handle.receive():
+                if frame["op"] == "log" and self._last:
+                    self._last.log(frame["data"])
+                elif frame["op"] == "exit":
+                    return True
         return False
 
 

@@ -39,7 +39,7 @@ def read(path: str) -> bytes:
 
 
 def compiled(path: str, source: bytes, key: str) -> types.CodeType:
-    """Bytecode by a key of path and content. Python's own cache goes by second, and can be stale."""
+    """Bytecode by a key of path and content. Python's cache goes by second, and can be stale."""
     sources[path] = source
     cached = f"{blobs}/{key}.{BYTECODE}.pyc"
     code: types.CodeType
@@ -136,7 +136,11 @@ def unshadow(import_path: list[str]) -> None:
 def before_load(call: Frame) -> None:
     if "project" in call:
         enter(call["project"])
-    os.chdir(call["cwd"])
+    try:
+        os.chdir(call["cwd"])
+    except FileNotFoundError:
+        if "project" in call:  # else it was moved during the run, which a script survives too
+            raise
 
 
 def load(call: Frame) -> Callable[..., Any]:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import gc
 import importlib.machinery
 import sys
 from collections.abc import Callable
 from typing import Any
 
 seed: int | None = None
+# Generators that preloaded libraries made without a seed. Each fork would draw the same from them.
+unseeded: dict[int, Any] = {}
+unseeded_numpy: list[Any] = []
+unwatch: list[Callable[[], None]] = []
 
 
 def seed_random(module: Any) -> None:
@@ -15,7 +20,8 @@ def seed_random(module: Any) -> None:
 
 
 def seed_numpy(module: Any) -> None:
-    words = None if seed is None else [seed % 2**32, (seed >> 32) % 2**32]
+    # With the first two words alone, it would draw the very numbers that `random` does.
+    words = None if seed is None else [seed % 2**32, (seed >> 32) % 2**32, 1]
     module.seed(seed if seed is not None and 0 <= seed < 2**32 else words)
 
 
@@ -62,8 +68,42 @@ class SeedOnImport:
         return spec  # type: ignore[no-any-return]
 
 
+def before_preload(frame: dict[str, Any]) -> None:
+    if "random" not in sys.modules and "random" not in frame.get("imports", ()):
+        return
+    kind = importlib.import_module("random").Random
+    original = kind.seed
+
+    def watched(generator: Any, a: Any = None, version: int = 2) -> None:
+        original(generator, a, version)
+        unseeded.pop(id(generator), None)
+        if a is None:
+            unseeded[id(generator)] = generator
+
+    kind.seed = watched
+    unwatch.append(lambda: setattr(kind, "seed", original))
+
+
+def preload(frame: dict[str, Any]) -> None:
+    while unwatch:
+        unwatch.pop()()
+    numpy = sys.modules.get("numpy.random")
+    if numpy is None:
+        return
+    for found in gc.get_objects():  # those of earlier preloads are frozen, and not listed
+        if numpy.BitGenerator in type(found).__mro__:
+            entropy = getattr(found._seed_seq, "entropy", None)
+            from_system = isinstance(entropy, int) and entropy >> 64
+            if from_system and found is not numpy.mtrand._rand._bit_generator:
+                unseeded_numpy.append(found)
+
+
 def started() -> None:
     sys.meta_path.insert(0, SeedOnImport)
+    for generator in unseeded.values():
+        generator.seed()
+    for generator in unseeded_numpy:
+        generator.state = type(generator)().state
     seed_libraries()
 
 

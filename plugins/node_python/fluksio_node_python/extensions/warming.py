@@ -24,6 +24,7 @@ Frame = dict[str, Any]
 # An indented line that may set a variable: what it sets is not known until it is too late.
 LATE_WRITE = re.compile(
     rb"^[ \t].*(?:environ(?:\[.*\] *\+?=[^=]|\.(?:update|setdefault|pop)\()|putenv\(|load_dotenv\()"
+    rb"|(?<! in os\.)\benviron\b(?![\[.])"  # given another name, or passed on
     rb"|\x8c\x07environ\x94",  # the name as a pickled function holds it
     re.MULTILINE,
 )
@@ -135,13 +136,24 @@ def before_load(call: Frame) -> None:
     loading = True
 
 
-def before_call(call: Frame) -> None:
-    global loading
+def note_sources() -> None:
     sources = runner.EXTENSIONS["loading"].sources
     while sources:
         path, source = sources.popitem()
         if b"env" in source and LATE_WRITE.search(source):
             late_writers[path] = hashlib.sha256(source).hexdigest()
+
+
+def load_failed(call: Frame) -> None:
+    """A misled library may be the very cause."""
+    note_sources()
+    if expected is not None and signature() != expected:
+        raise runner.NeedsFreshProcess
+
+
+def before_call(call: Frame) -> None:
+    global loading
+    note_sources()
     note_imports()
     loading = False
     if expected is not None and signature() != expected:
