@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _storing() -> Iterator[None]:
+def _storing(verb: str = "written") -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise Unavailable(
-            f"The artifact could not be written: {error}. Check the store's space and access."
+            f"The artifact could not be {verb}: {error}. Check the store's space and access."
         ) from error
 
 
@@ -57,7 +57,8 @@ class Artifacts:
             path.unlink(missing_ok=True)
 
     def size(self, digest: str) -> int | None:
-        return self.store.size(digest) if DIGEST.fullmatch(digest) else None
+        with _storing("read"):
+            return self.store.size(digest) if DIGEST.fullmatch(digest) else None
 
     def require(self, digest: str) -> int:
         size = self.size(digest)
@@ -67,7 +68,8 @@ class Artifacts:
 
     def open(self, digest: str) -> BinaryIO:
         self.require(digest)
-        return self.store.open(digest)
+        with _storing("read"):
+            return self.store.open(digest)
 
     def copy_to(self, digest: str, path: Path) -> None:
         self.require(digest)

@@ -57,8 +57,12 @@ class Engine:
         self._heard = bool(self.hook.run_event.get_hookimpls())
 
     def start(self) -> None:
-        self.hook.engine_started(engine=self)
-        self.executor.start()
+        try:
+            self.hook.engine_started(engine=self)
+            self.executor.start()
+        except BaseException:
+            self.stop()
+            raise
 
     def drain(self) -> None:
         """Execute no more. Runs that are submitted from now on stay queued."""

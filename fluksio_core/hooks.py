@@ -86,7 +86,7 @@ def restore_node(call: NodeCall) -> Restored | None:
 
 @hookspec
 def node_finished(call: NodeCall) -> None:
-    """A node has its status and outputs, which are about to be stored. Raising fails the run."""
+    """A node has its status and outputs, which are about to be stored. Raising fails it."""
 
 
 @hookspec

@@ -6,7 +6,7 @@ from importlib.metadata import entry_points
 import pluggy
 
 from fluksio_core import hooks
-from fluksio_core.errors import FluksioError
+from fluksio_core.errors import FluksioError, Invalid, listing
 
 ENTRY_POINT = "fluksio.plugins"
 
@@ -17,7 +17,11 @@ def load_plugins(
     """A manager of its own for each engine. An entry point that is a class is instantiated."""
     manager = pluggy.PluginManager("fluksio")
     manager.add_hookspecs(hooks)
-    for entry in entry_points(group=ENTRY_POINT):
+    entries = entry_points(group=ENTRY_POINT)
+    for name in sorted(set(disabled) - entries.names):
+        known = listing(sorted(entries.names))
+        raise Invalid(f"There is no plugin '{name}' to disable. The plugins are: {known}.")
+    for entry in entries:
         if entry.name in disabled or manager.has_plugin(entry.name):
             continue
         try:

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, delete, select
 
-from fluksio_core.errors import Invalid, NotFound
+from fluksio_core.errors import Invalid, NotFound, Unavailable
 from fluksio_core.store.database import Database
 from fluksio_core.store.tables import secrets
 
 if TYPE_CHECKING:
     from cryptography.fernet import Fernet
 
+MAX_NAME = 128
 NAMES = select(secrets.c.name).order_by(secrets.c.name)
 VALUE = select(secrets.c.value).where(secrets.c.name == bindparam("name"))
 DELETE = delete(secrets).where(secrets.c.name == bindparam("name"))
@@ -28,7 +29,12 @@ class Secrets:
         from cryptography.fernet import Fernet
 
         if key := os.environ.get("FLUKSIO_SECRET_KEY"):
-            return Fernet(key)
+            try:
+                return Fernet(key)
+            except ValueError:
+                raise Unavailable(
+                    "FLUKSIO_SECRET_KEY is not 32 bytes in URL-safe base64. Correct or unset it."
+                ) from None
         if not self._key_file.exists():
             draft = self._key_file.with_suffix("." + os.urandom(4).hex())
             draft.touch(0o600)
@@ -48,6 +54,8 @@ class Secrets:
         return [row["name"] for row in self._database.all(NAMES)]
 
     def put(self, name: str, value: str) -> None:
+        if len(name) > MAX_NAME:
+            raise Invalid(f"A secret's name has at most {MAX_NAME} characters. Shorten it.")
         sealed = self._cipher.encrypt(value.encode(errors="surrogatepass")).decode()
         with self._database.write() as tx:
             tx.upsert(secrets, [{"name": name, "value": sealed}])

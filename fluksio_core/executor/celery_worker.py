@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from celery import Celery
+from celery.backends.base import DisabledBackend
+from celery.loaders.base import BaseLoader
 from celery.worker import WorkController
 from kombu import Connection
 
@@ -17,8 +19,13 @@ TASK = "fluksio.run"
 THREADS = 1024
 
 
+class Loader(BaseLoader):  # type: ignore[misc]
+    def read_configuration(self, env: str = "") -> None:
+        """CELERY_CONFIG_MODULE is another project's."""
+
+
 class App(Celery):  # type: ignore[misc]
-    """Takes its broker from us alone: Celery would let CELERY_BROKER_URL override it."""
+    """Takes its broker and backend from us alone: Celery would let CELERY_* override them."""
 
     mailbox: broker.Mailbox
 
@@ -27,10 +34,13 @@ class App(Celery):  # type: ignore[misc]
 
     connection_for_write = connection_for_read
 
+    def _get_backend(self) -> DisabledBackend:
+        return DisabledBackend(self)
+
 
 class CeleryWorker:
     def __init__(self, execute: Callable[[str], None], slots: Slots) -> None:
-        app = self._app = App("fluksio", backend="disabled", loader="app", set_as_current=False)
+        app = self._app = App("fluksio", loader=Loader, fixups=(), set_as_current=False)
         app.mailbox = broker.Mailbox(slots.try_take)
         slots.on_free = app.mailbox.wake
         app.conf.update(

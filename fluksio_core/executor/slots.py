@@ -41,7 +41,7 @@ class Slot:
 
     def __init__(self, slots: Slots) -> None:
         self._slots = slots
-        self._held, self._here = True, 0
+        self._held, self._here, self._away = True, 0, 0
         self._lock = threading.Lock()
 
     @contextmanager
@@ -54,14 +54,11 @@ class Slot:
 
     @contextmanager
     def away(self) -> Iterator[None]:
-        with self._lock:
-            self._here -= 1
-            if not self._here:
-                self._let_go()
+        self._count(-1, away=+1)
         try:
             yield
         finally:
-            self._count(+1)
+            self._count(+1, away=-1)
 
     def hold(self, stop: threading.Event) -> None:
         with self._lock:
@@ -71,9 +68,12 @@ class Slot:
         with self._lock:
             self._let_go()
 
-    def _count(self, change: int) -> None:
+    def _count(self, here: int, away: int = 0) -> None:
         with self._lock:
-            self._here += change
+            self._here += here
+            self._away += away
+            if self._away and not self._here:
+                self._let_go()
 
     def _let_go(self) -> None:
         if self._held:

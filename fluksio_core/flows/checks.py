@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from fluksio_core.errors import listing
 from fluksio_core.flows.model import Flow, Issue, Node
-from fluksio_core.flows.values import REFERENCES, can_feed, mismatch
+from fluksio_core.flows.values import REFERENCES, can_feed, mismatch, unspelled
 
 
 def graph_issues(flow: Flow) -> Iterator[Issue]:
@@ -25,7 +25,10 @@ def _input_issues(flow: Flow) -> Iterator[Issue]:
         spec = entry.spec
         if entry.initial is None or REFERENCES.count(spec.item or spec.dtype):
             continue  # references are resolved, and then checked, at submit
-        if problem := mismatch(spec.dtype, spec.item, entry.initial):
+        initial = unspelled(spec.dtype, entry.initial)
+        if spec.item and isinstance(initial, list):
+            initial = [unspelled(spec.item, item) for item in initial]
+        if problem := mismatch(spec.dtype, spec.item, initial):
             yield Issue("bad_initial", f"The initial value of '{name}' {problem}.", port=name)
 
 

@@ -8,6 +8,7 @@ from fluksio_core.encoding import Json
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 MAX_NESTING = 64
+SPELLED_FLOATS = ("NaN", "Infinity", "-Infinity")
 
 
 def is_number(value: Any) -> bool:
@@ -48,6 +49,11 @@ DTYPES: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 REFERENCES = ("artifact", "image")
 _CONTAINERS = (dict, list)
+
+
+def unspelled(dtype: str, value: Any) -> Any:
+    """The float that strict JSON had to give as text; any other value as it is."""
+    return float(value) if dtype == "float" and value in SPELLED_FLOATS else value
 
 
 def mismatch(dtype: str, item: str | None, value: Any) -> str | None:

@@ -15,7 +15,7 @@ from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.flows.model import Flow, Node, replace_secrets
 from fluksio_core.runs.emissions import Emissions
-from fluksio_core.runs.logs import Log, Masker
+from fluksio_core.runs.logs import Log, Masker, bounded
 from fluksio_core.runs.recorder import Recorder
 from fluksio_core.store.database import Row
 
@@ -122,7 +122,7 @@ class NodeCall:
 
     def fail(self, summary: str, details: str) -> None:
         self.status = "error"
-        self.summary, self.error = self.run.masker.mask(summary), self.run.masker.mask(details)
+        self.summary, self.error = (bounded(self.run.masker.mask(t)) for t in (summary, details))
 
     def row(self) -> Row:
         outputs = encoding.dump(self.outputs)

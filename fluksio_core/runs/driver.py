@@ -53,7 +53,10 @@ def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:
     engine = run.engine
     run.flow, run.params = engine.catalog.by_digest(row["flow_digest"]), json.loads(row["params"])
     if row["draft"]:
-        run.flow = engine.catalog.runnable(run.flow.name, draft=True)
+        submitted, run.flow = run.flow, engine.catalog.runnable(run.flow.name, draft=True)
+        for name in submitted.inputs.keys() - run.flow.inputs.keys():
+            if run.params[name] == submitted.inputs[name].initial:  # nobody asked for it
+                del run.params[name]
     if run.flow.digest != row["flow_digest"]:
         run.params, run.seed = resolve_params(engine, run.flow, run.params, run.seed)
         run.recorder.update(

@@ -44,6 +44,13 @@ class Masker:
         return self.mask(text[:cut]), text[cut:]
 
 
+def bounded(text: str) -> str:
+    """The head and tail of a long text. Mask it first, since a cut secret is no longer found."""
+    if (excess := len(text) - HEAD - TAIL) <= 0:
+        return text
+    return f"{text[:HEAD]}\n[... {excess:,} characters omitted ...]\n{text[-TAIL:]}"
+
+
 def _overwritten(line: str) -> str:
     """What remains of a line that a progress bar redraws with carriage returns."""
     return line.rstrip("\r").rpartition("\r")[2]

@@ -39,7 +39,7 @@ def call_node(call: NodeCall) -> None:
         call.status, call.error = "cancelled", ""
     call.settle()
     call.artifacts = _artifacts(call)
-    run.engine.hook.node_finished(call=call)
+    _tell_plugins(call)
     run.recorder.note(call)
     _announce(call)
 
@@ -63,6 +63,16 @@ def _execute(call: NodeCall) -> Json:
     finally:
         placement.release()
     return call.emissions.last_values() | returned
+
+
+def _tell_plugins(call: NodeCall) -> None:
+    try:
+        call.run.engine.hook.node_finished(call=call)
+    except FluksioError as error:
+        call.fail(str(error), str(error))
+    except Exception as error:
+        log.exception("A plugin failed on node %s of run %s", call.node.name, call.run.id)
+        call.fail(f"A plugin failed: {error!r}", f"A plugin failed: {error!r}. See the log.")
 
 
 def _check(port: Port, value: Any) -> None:

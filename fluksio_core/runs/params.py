@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from fluksio_core.encoding import Json
+from fluksio_core.encoding import Json, storable
 from fluksio_core.errors import Invalid, NotFound, listing
 from fluksio_core.flows.model import Flow
-from fluksio_core.flows.values import DIGEST, REFERENCES, is_reference, mismatch
+from fluksio_core.flows.values import DIGEST, REFERENCES, is_reference, mismatch, unspelled
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
-
-SPELLED_FLOATS = ("NaN", "Infinity", "-Infinity")
 
 
 def resolve_params(
@@ -51,12 +49,10 @@ def _as_seed(value: Any) -> int | None:
 
 def _read(engine: Engine, dtype: str, value: Any) -> Any:
     """Replace the texts that stand for a number or an artifact."""
-    if dtype == "float" and isinstance(value, str) and value in SPELLED_FLOATS:
-        return float(value)
     if dtype not in REFERENCES:
-        return value
+        return unspelled(dtype, value)
     if isinstance(value, str) and value.startswith("@run:"):
-        run_id, _, output = value.removeprefix("@run:").partition(".")
+        run_id, _, output = storable(value).removeprefix("@run:").partition(".")
         found = engine.history.artifact(run_id, output)
         value = {key: found[key] for key in ("digest", "size", "media_type")}
         value["name"] = found["filename"]

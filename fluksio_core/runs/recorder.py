@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fluksio_core.runs.calls import NodeCall
 
 MAX_SERIES = 10_000
+MAX_SERIES_NAME = 400  # even escaped, it must fit an entry of a PostgreSQL index
 MAX_UNWRITTEN_POINTS = 1_000_000
 
 
@@ -69,7 +70,13 @@ class Recorder:
 
     def add_points(self, batches: dict[str, Points]) -> None:
         with self._gathering:
-            if len(self._series) + len(batches.keys() - self._series.keys()) > MAX_SERIES:
+            new = batches.keys() - self._series.keys()
+            if new and max(map(len, new)) > MAX_SERIES_NAME:
+                raise NodeFailed(
+                    f"A series' name has at most {MAX_SERIES_NAME} characters, and the keys of an "
+                    "emitted record are part of it. Shorten them."
+                )
+            if len(self._series) + len(new) > MAX_SERIES:
                 raise NodeFailed(
                     f"A run keeps at most {MAX_SERIES} series, and each number in an emitted "
                     "record is one. Emit a list, or save the numbers as an artifact."

@@ -118,7 +118,7 @@ class Submissions:
             "labels": encoding.dump(flow.labels),
             "origin_commit": flow.origin["commit"] if flow.origin else "",
             "code_digest": "",
-            "created_at": time.time(),
+            "created_at": round(time.time(), 6),  # as it is shown, since pages are cut by it
             "started_at": None,
             "finished_at": None,
             "executor": None,
@@ -137,6 +137,8 @@ class Submissions:
                     raise NotFound(f"Flow '{rows[0]['flow']}' has just been deleted.")
                 accepted = [_earlier(tx, row) or row for row in rows]
             new = [row for row, kept in zip(rows, accepted, strict=True) if row is kept]
+            if 0 < len(new) < len(rows) and not rows[0]["parent_id"]:
+                raise Conflict("The idempotency key belongs to another sweep. Use a new key.")
             tx.run_many(INSERT, new)
         self._engine.executor.wake([row["id"] for row in new], bulk=bool(rows[0]["group_id"]))
         return [present(row) for row in accepted]

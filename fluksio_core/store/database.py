@@ -7,17 +7,19 @@ columns hold only what both drivers pass as it is: text, numbers, booleans and b
 import importlib
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import URL, ClauseElement, Double, Table, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
-from fluksio_core.errors import Unavailable
+from fluksio_core.errors import Invalid, Unavailable
 
 Row = dict[str, Any]
 
@@ -53,6 +55,19 @@ def _upsert(dialect: str, table: Table, overwrite: bool) -> Any:
     return insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
 
 
+def _parse(url: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        parsed = make_url(url)
+        if parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+            if not find_spec("psycopg"):
+                raise Invalid("The database needs psycopg. Install fluksio-core[postgresql].")
+            return parsed.set(drivername="postgresql+psycopg")
+        if parsed.get_backend_name() == "sqlite" and parsed.database not in (None, "", ":memory:"):
+            return parsed
+    # The URL is not shown, since it may hold a password.
+    raise Invalid("The database URL is not usable. Give postgresql://HOST/NAME or sqlite:///FILE.")
+
+
 class Transaction:
     def __init__(self, database: "Database", cursor: Any) -> None:
         self._database, self._cursor = database, cursor
@@ -83,13 +98,11 @@ class Transaction:
 
 class Database:
     def __init__(self, url: str, default_file: Path) -> None:
-        parsed = make_url(url) if url else URL.create("sqlite", database=str(default_file))
+        parsed = _parse(url) if url else URL.create("sqlite", database=str(default_file))
         self._sqlite = parsed.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"pool_pre_ping": True, "max_overflow": 16}
         if self._sqlite:
             options = {"paramstyle": "named", "connect_args": {"timeout": 60}, "max_overflow": -1}
-        elif parsed.drivername in ("postgres", "postgresql"):
-            parsed = parsed.set(drivername="postgresql+psycopg")
         self.engine = create_engine(
             parsed,
             isolation_level="AUTOCOMMIT",

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Column, Connection, MetaData, String, Table, func, inspect, select
+from sqlalchemy.exc import DBAPIError
 
-from fluksio_core.errors import Conflict
+from fluksio_core.errors import Conflict, Unavailable
 from fluksio_core.interfaces import Tables
 from fluksio_core.store.database import Database
 
@@ -19,7 +20,7 @@ POSTGRESQL_LOCK = 0x666C756B
 
 def migrate(database: Database, parts: Sequence[Tables]) -> None:
     """Create or upgrade every part in one transaction; a newer database is refused untouched."""
-    with database.engine.connect() as connection:
+    with _connected(database) as connection:
         if all(_revision(connection, part) == part.head for part in parts):
             return
         with _alone(database, connection):
@@ -48,6 +49,18 @@ def upgrade(connection: Connection, part: Tables) -> None:
     with EnvironmentContext(Config(), scripts, fn=steps) as environment:
         environment.configure(connection, version_table=_version_table(part).name)
         environment.run_migrations()
+
+
+@contextmanager
+def _connected(database: Database) -> Iterator[Connection]:
+    try:
+        with database.engine.connect() as connection:
+            yield connection
+    except DBAPIError as error:
+        raise Unavailable(
+            f"The database '{database.engine.url.database}' could not be opened: {error.orig}. "
+            "Check its URL, its server and your access."
+        ) from error
 
 
 @contextmanager
