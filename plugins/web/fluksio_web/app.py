@@ -83,6 +83,6 @@ def _answer_error(error: Exception) -> Response:
     reply.status_code = status
     if status == 401:
         reply.headers["WWW-Authenticate"] = "Bearer"
-    if allowed := getattr(error, "valid_methods", None):
-        reply.headers["Allow"] = ", ".join(allowed)
+    if isinstance(error, HTTPException):  # such as Allow and Content-Range
+        reply.headers.extend(pair for pair in error.get_headers() if pair[0] != "Content-Type")
     return reply

@@ -12,7 +12,7 @@ from flask_smorest import Blueprint
 from flask_sock import Sock
 from marshmallow import RAISE, ValidationError
 from webargs.flaskparser import FlaskParser
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.schema import explain
@@ -33,9 +33,16 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def read_block(request: Request, size: int) -> bytes:
+    try:
+        return request.stream.read(size)
+    except Exception:  # each server has errors of its own for this
+        raise BadRequest("The body was cut off or garbled on its way. Send it again.") from None
+
+
 def read_body(request: Request) -> dict[str, Any]:
     """The body as a JSON object, whatever its declared type: `curl -d` calls it a form."""
-    data = b"" if (request.content_length or 0) > MAX_BODY else request.stream.read(MAX_BODY + 1)
+    data = b"" if (request.content_length or 0) > MAX_BODY else read_block(request, MAX_BODY + 1)
     if max(len(data), request.content_length or 0) > MAX_BODY:
         raise RequestEntityTooLarge(
             f"The body is over the limit of {MAX_BODY >> 20} MiB. Send large data as an artifact."

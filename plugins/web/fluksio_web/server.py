@@ -9,6 +9,7 @@ import select
 import selectors
 import socket
 import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +23,7 @@ from gunicorn.workers.gthread import ThreadWorker
 THREADS = 1000
 KEEPALIVE_SECONDS = 75
 LINGER_MS = 50
+CLOSING_SECONDS = 2
 
 
 class Body:
@@ -40,10 +42,16 @@ class Body:
         while len(data) < size:
             more = reader.unreader.sock.recv(size - len(data), socket.MSG_WAITALL)
             if not more:
+                reader.length = 0  # or gunicorn would try to drain the rest
                 raise ConnectionResetError("The body ended before its declared length.")
             data += more
         reader.length -= size
         return data
+
+
+def _is_socket(connection: Any) -> bool:
+    request = connection.parser and connection.parser.mesg
+    return bool(request) and any(name == "UPGRADE" for name, _ in request.headers)
 
 
 class Server(ThreadWorker):  # type: ignore[misc]
@@ -69,6 +77,10 @@ class Server(ThreadWorker):  # type: ignore[misc]
     def stop(self) -> None:
         self.handle_exit(None, None)
         self._thread.join()
+        # Sockets notice that the engine has closed, and say so to their clients.
+        deadline = time.monotonic() + CLOSING_SECONDS
+        while any(map(_is_socket, list(self._busy))) and time.monotonic() < deadline:
+            time.sleep(0.01)
         for connection in list(self._busy):
             with suppress(OSError):
                 connection.sock.shutdown(socket.SHUT_RDWR)

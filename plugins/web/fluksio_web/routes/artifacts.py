@@ -8,7 +8,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema
 from fluksio_core.runtime import runner
-from fluksio_web.blueprint import ApiBlueprint
+from fluksio_web.blueprint import ApiBlueprint, read_block
 
 BYTES = "application/octet-stream"
 
@@ -24,8 +24,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.doc(requestBody={"content": {BYTES: {}}})
     def upload(query: Json) -> Json:
         """Store the body, and answer with a reference to it."""
-        stream = request.stream
-        digest, size = engine.artifacts.save(iter(lambda: stream.read(runner.BLOCK), b""))
+        digest, size = engine.artifacts.save(iter(lambda: read_block(request, runner.BLOCK), b""))
         return {"digest": digest, "size": size, **query}
 
     @blueprint.get("/artifacts/<digest>")

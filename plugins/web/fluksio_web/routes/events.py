@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from flask import Response, request
-from marshmallow import ValidationError, fields
+from marshmallow import ValidationError, fields, validate
 from webargs.fields import DelimitedList
 
 from fluksio_core import encoding
@@ -30,7 +30,7 @@ class EventFilterSchema(StrictSchema):
 
 
 class SubscribeSchema(StrictSchema):
-    type = fields.Constant("subscribe")
+    type = fields.String(validate=validate.OneOf(["subscribe"]))
     flow = fields.String()
     runs = fields.List(fields.String())
 
@@ -61,8 +61,10 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         )
         with feed:
             connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": {}}))
-            while connection.connected and not engine.closed:
-                events = feed.take(SOCKET_TICK)
+            closing = False
+            while connection.connected and not closing:
+                closing = engine.closed  # one more turn, for the ends of the runs that it stopped
+                events = feed.take(0 if closing else SOCKET_TICK)
                 while (message := connection.receive(0)) is not None:
                     connection.send(strict_json(_subscribe(feed, message) | {"ts": time.time()}))
                 singles = one_by_one(events)
