@@ -7,17 +7,26 @@ import subprocess
 import sys
 import textwrap
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import psutil
+from websockets.sync.client import connect
 
 from fluksio.sdk.client import Client
 
 FLUKSIO = str(Path(sys.executable).with_name("fluksio"))
 PATIENCE = 60
+# A node that goes on until the file that its input `gate` names exists.
+GATED = """
+import os, time
+def process(gate):
+    print("waiting")
+    while not os.path.exists(gate):
+        time.sleep(0.01)
+"""
 
 
 def environment(**extra):
@@ -71,6 +80,38 @@ def flow(name, nodes, inputs=None, **details):
 
 def nodes_of(run):
     return {record["node"].partition(".")[2]: record for record in run["nodes"]}
+
+
+def logs_of(run):
+    """What a run's nodes have printed so far."""
+    return "".join(record["logs"] for record in run.refresh()["nodes"])
+
+
+def printed(run, text):
+    """Wait until a run has printed something, and return its logs."""
+    return eventually(lambda: text in (logs := logs_of(run)) and logs)
+
+
+def values_of(run, name=""):
+    return [point["value"] for point in run.metrics(name)]
+
+
+@contextmanager
+def listening(address, **options):
+    with connect(address, proxy=None, max_size=None, **options) as socket:
+        assert json.loads(socket.recv(PATIENCE))["type"] == "snapshot"
+        yield socket
+
+
+def events_until(socket, last):
+    """The socket's events, out of their batches, up to one that is `last` or has that type."""
+    events = []
+    while True:
+        message = json.loads(socket.recv(PATIENCE))
+        for event in message["events"] if message["type"] == "batch" else [message]:
+            events.append(event)
+            if last(event) if callable(last) else event["type"] == last:
+                return events
 
 
 class Reply(NamedTuple):
@@ -129,6 +170,32 @@ class Served:
 
     def run(self, name, seed=None, no_cache=False, **params):
         return self.client.submit(name, params, seed, no_cache).wait(PATIENCE)
+
+    def single(self, source, provides=(), inputs=None, **details):
+        """Publish a flow of one node, `work`, that requires every input; return its new name."""
+        work = node("work", source, list(inputs or ()), provides, **details)
+        return self.publish(f"flow_{os.urandom(4).hex()}", [work], inputs)
+
+    def start(self, name, seed=None, **params):
+        """Submit a run that executes every node, whatever ran before."""
+        return self.client.submit(name, params, seed, no_cache=True)
+
+    def execute(self, name, seed=None, **params):
+        return self.start(name, seed, **params).wait(PATIENCE)
+
+    def result(self, name, seed=None, **params):
+        run = self.execute(name, seed, **params)
+        assert run.status == "ok", run.row
+        return run.result
+
+    def sync(self, project):
+        synced = self.cli("sync", cwd=project)
+        assert synced.returncode == 0, synced.stderr
+
+    def socket(self, query="", **options):
+        """The flow socket, from which the snapshot has been read."""
+        address = f"ws{self.url.removeprefix('http')}/api/v1/flows/ws?token={self.token}{query}"
+        return listening(address, **options)
 
     def cli(self, *words, cwd=None, **options):
         return cli(*words, cwd=cwd or self.folder, env=self.env, **options)

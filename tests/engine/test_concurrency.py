@@ -1,0 +1,118 @@
+"""Processes and threads inside a node, nodes side by side, and many clients at once."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from fluksio.sdk.client import Client
+from harness import GATED, PATIENCE, eventually, node, printed, stream, values_of
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_multiprocessing_pool_works_as_in_a_script(engine, method):
+    source = f"""
+        import multiprocessing
+        def square(x):
+            return x * x
+        def process():
+            with multiprocessing.get_context("{method}").Pool(2) as pool:
+                return {{"squares": pool.map(square, range(4))}}
+    """
+    flow = engine.single(source, ["squares:list"])
+    for _ in ("cold", "warm"):
+        run = engine.execute(flow)
+        assert (run["status_reason"], run["nodes"][0]["logs"]) == ("", "")
+        assert run.result == {"squares": [0, 1, 4, 9]}
+
+
+def test_joblib_works_as_in_a_script(engine):
+    source = """
+        import os
+        from joblib import Parallel, delayed
+        def square(x):
+            return x * x, os.getpid()
+        def process():
+            squares, pids = zip(*Parallel(n_jobs=2)(delayed(square)(x) for x in range(4)))
+            return {"squares": squares, "apart": os.getpid() not in pids}
+    """
+    flow = engine.single(source, ["squares:list", "apart:bool"])
+    for _ in ("cold", "warm"):
+        assert engine.result(flow) == {"squares": [0, 1, 4, 9], "apart": True}
+
+
+@pytest.mark.parametrize(
+    "worker", ["threading.Thread", "multiprocessing.get_context('fork').Process"]
+)
+def test_threads_and_forked_children_emit_and_save(engine, worker):
+    source = f"""
+        import multiprocessing, threading, fluksio
+        def count(start):
+            for number in range(start, start + 2000):
+                fluksio.emit(number=number, stats={{"n": number}})
+            fluksio.save_artifact(str(start).encode(), f"from{{start}}")
+        def process():
+            fluksio.emit(number=-1)
+            workers = [{worker}(target=count, args=(start,)) for start in (0, 2000, 4000)]
+            for worker in workers:
+                worker.start()
+            count(6000)
+            for worker in workers:
+                worker.join()
+    """
+    run = engine.execute(engine.single(source, [stream("number:int"), stream("stats:record")]))
+    assert run["status_reason"] == ""
+    assert sorted(values_of(run, "number")) == list(range(-1, 8000))
+    assert sorted(values_of(run, "stats.n")) == list(range(8000))
+    assert [run.download(f"from{start}") for start in (0, 4000)] == [b"0", b"4000"]
+
+
+def test_independent_nodes_execute_at_the_same_time(engine, name, tmp_path):
+    meeting = """
+        import os, time
+        def process(folder, me):
+            open(f"{folder}/{me}", "w").close()
+            while len(os.listdir(folder)) < 3:
+                time.sleep(0.01)
+            return {me: ord(me)}
+    """
+    nodes = [node(me, meeting, ["folder:str"], [me], params={"me": me}) for me in "abc"]
+    nodes.append(node("sum", "def process(a, b, c): return {'total': a + b + c}", "abc", ["total"]))
+    engine.publish(name, nodes, {"folder:str": str(tmp_path)}, outputs=["total"])
+    assert engine.result(name) == {"total": 97 + 98 + 99}
+
+
+def test_max_runs_bounds_the_runs_at_once_and_a_single_run_passes_a_sweep(serve, tmp_path):
+    engine = serve("--max-runs", "2")
+    flow = engine.single(GATED, inputs={"gate:str": ""})
+    entries = [{"params": {"gate": str(tmp_path / f"gate{index}")}} for index in range(4)]
+    runs = engine.client.sweep(flow, entries, no_cache=True)
+    for run in runs[:2]:
+        printed(run, "waiting")
+    runs.append(engine.start(flow, gate=str(tmp_path / "gate4")))
+    assert [run.refresh().status for run in runs] == ["running"] * 2 + ["queued"] * 3
+    (tmp_path / "gate0").touch()
+    printed(runs[4], "waiting")
+    statuses = [run.refresh().status for run in runs]
+    assert statuses == ["ok", "running", "queued", "queued", "running"]
+
+
+def test_many_clients_submit_while_others_read(engine):
+    source = "def process(x): yield {'y': 2 * x}"
+    flow = engine.single(source, [stream("y:int")], {"x:int": 0})
+
+    def submit(first):
+        client = Client(engine.url, engine.token)
+        runs = [client.submit(flow, {"x": x}, no_cache=True) for x in range(first, first + 8)]
+        return [run.wait(PATIENCE).result["y"] for run in runs]
+
+    with ThreadPoolExecutor(32) as threads:
+        submitted = [threads.submit(submit, first) for first in range(0, 256, 8)]
+
+        def read_until_done():
+            for path in ("/runs?limit=500", "/runs/overview", "/runs/metrics/names", "/flows"):
+                assert engine.http("GET", path).status == 200
+            return all(future.done() for future in submitted)
+
+        eventually(read_until_done)
+    assert [y for future in submitted for y in future.result()] == list(range(0, 512, 2))
+    assert len(engine.client.runs(flow, 500, status="ok")) == 256
