@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
@@ -41,8 +41,31 @@ class NodeSession(Protocol):
     def execute(self, call: NodeCall, placement: Placement) -> Json:
         """Return the node's outputs by port, or raise `NodeFailed`. End soon on `call.stopped`."""
 
+    def code(self, node: Node) -> NodeCode | None:
+        """What the node will execute; None for a kind whose nodes must never be restored."""
+
     def close(self) -> None:
         """End everything that the run started."""
+
+
+@dataclass(frozen=True, eq=False)
+class NodeCode:
+    """A node's Python code as a run froze it. While the code stays the same, so does the object."""
+
+    source: str
+    pickle: str | None
+    """The digest of a pickled function, which then stands in for the source."""
+    project: str
+    """The project's folder where it was declared."""
+    folder: str
+    """The node's working directory. It differs if this machine cannot see the project."""
+    snapshot: str
+    """The digest of `files` as JSON; empty for a flow with no project."""
+    files: dict[str, str]
+    """Digests by path, relative to the folder."""
+    import_path: list[str]
+    read: Callable[[str], bytes]
+    """The content for any digest of code, also from an earlier run."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +74,10 @@ class Restored:
 
     run_id: str
     outputs: Json
+    saved: Sequence[Json] = ()
+    """References to the artifacts that it saved."""
+    series: Sequence[Json] = ()
+    """Its series as `Recorder.series_of` gave them. The points stay with the earlier run."""
 
 
 @dataclass(frozen=True)

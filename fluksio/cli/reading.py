@@ -86,8 +86,8 @@ def show(arguments: Namespace) -> int:
         print()
         print_table(["node", "status", "took", "worker", ""], list(map(_node_row, run["nodes"])))
     for node in run["nodes"]:
-        if node["error"]:
-            print(f"\n{node['node']}:\n{node['error'].rstrip()}")
+        if text := node["error"] or node.get("curve_note"):
+            print(f"\n{node['node']}:\n{text.rstrip()}")
     return 0
 
 

@@ -110,6 +110,7 @@ class Executor:
             self._unrecorded.add(run_id)
         finally:
             del self._active[run_id]
+            run.recorder.close()
 
     def _hear_cancel(self, message: Json) -> None:
         if stop := self._stops.get(message["run"]):

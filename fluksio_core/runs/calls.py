@@ -6,7 +6,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,6 +38,7 @@ class ActiveRun:
         self.flow_name: str = row["flow"]
         self.group: str | None = row["group_id"]
         self.seed: int | None = row["seed"]
+        self.started_at: float = row["started_at"]
         self.no_cache = bool(row["no_cache"])
         self.recorder = Recorder(engine.database, self.id)
         self.sessions: dict[str, NodeSession] = {}
@@ -66,13 +67,15 @@ class NodeCall:
         self.error = self.summary = self.worker = self.cache_key = self.cached_from = ""
         self.notes: Json = {}
         """What plugins add to the node's record."""
+        self.reports: Json = {}
+        """What a runner's extensions reported, by their names."""
         self.artifacts: list[Json] = []
         self.saved: list[Json] = []
         """References to what the node saved, whether or not it returned them."""
         self.emissions = Emissions(self)
         self.started_at: float | None = None
         self.duration_ms = 0.0
-        self._position = position
+        self.position = position
         self._log: Log | None = None
 
     @property
@@ -100,11 +103,11 @@ class NodeCall:
             self.run.announce("node_log", node=self.node.name, text=text)
 
     @contextmanager
-    def waiting(self, reason: str) -> Iterator[None]:
+    def waiting(self, reason: str, *, keep_slot: bool = False) -> Iterator[None]:
         """Say what the run waits for, and let another have its place on this machine."""
         self.run.recorder.update(status_reason=reason)
         try:
-            with self.run.slot.away():
+            with nullcontext() if keep_slot else self.run.slot.away():
                 yield
         finally:
             self.run.recorder.update(status_reason="")
@@ -129,7 +132,7 @@ class NodeCall:
         return {
             "run_id": self.run.id,
             "node": self.node.name,
-            "position": self._position,
+            "position": self.position,
             "status": self.status,
             "started_at": self.started_at,
             "duration_ms": self.duration_ms,

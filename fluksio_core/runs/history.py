@@ -27,6 +27,7 @@ FILTERS: dict[str, ColumnElement[bool]] = {
     "before": runs.c.created_at < bindparam("before"),
 }
 RUN = select(runs).where(runs.c.id == bindparam("id"))
+EXISTS = select(runs.c.id).where(runs.c.id == bindparam("id"))
 NODES = select(*(column for column in run_nodes.columns if column.name != "outputs"))
 NODES = NODES.where(run_nodes.c.run_id == bindparam("id")).order_by(run_nodes.c.position)
 OVERVIEW = select(
@@ -113,8 +114,19 @@ class History:
                 artifacts += json.loads(listed)
             if (notes := node.pop("notes")) != "{}":
                 node |= json.loads(notes)
+                if "cached_series" in node:
+                    node["curve_note"] = self.curve_note(node["cached_from"])
         details = {"result": json.loads(row["result"]), "nodes": nodes, "artifacts": artifacts}
         return present(row) | details
+
+    def curve_note(self, source_run: str | None) -> str:
+        """Why a curve that is read from another run is empty, if it is."""
+        if source_run is None or self._database.one(EXISTS, id=source_run):
+            return ""
+        return (
+            f"The curve is gone, because run {source_run}, which recorded it, was deleted. "
+            "Run the flow again to get one."
+        )
 
     def page(self, limit: int, offset: int, *, results: bool = False, **filters: Any) -> list[Json]:
         """Runs, newest first. The filters are those of `FILTERS`."""

@@ -36,7 +36,8 @@ class Metrics:
 
     def points(self, summary: Row, stride: int = 1) -> Iterator[Points]:
         """A series in pieces, so that a long one is never in memory whole."""
-        return unpack(self._chunks(summary["run_id"], summary["name"]), stride)
+        run_id = summary["source_run"] or summary["run_id"]
+        return unpack(self._chunks(run_id, summary["source_name"] or summary["name"]), stride)
 
     def whole(self, run: Row, name: str) -> Points:
         points = Points()

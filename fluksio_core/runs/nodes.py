@@ -9,8 +9,9 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, NodeFailed
 from fluksio_core.flows.model import Port
 from fluksio_core.flows.values import mismatch, references_in
-from fluksio_core.interfaces import Placement
+from fluksio_core.interfaces import Placement, Restored
 from fluksio_core.runs.calls import NodeCall
+from fluksio_core.store.tables import series
 
 log = logging.getLogger(__name__)
 HERE = Placement()
@@ -24,8 +25,7 @@ def call_node(call: NodeCall) -> None:
         for port in node.requires:
             _check(port, call.inputs[port.port])
         if restored := run.engine.hook.restore_node(call=call):
-            status, call.cached_from, call.worker = "cached", restored.run_id, HERE.worker
-            outputs = restored.outputs
+            status, outputs = "cached", _restore(call, restored)
         else:
             outputs = _execute(call)
         _check_outputs(call, outputs)
@@ -42,6 +42,16 @@ def call_node(call: NodeCall) -> None:
     _tell_plugins(call)
     run.recorder.note(call)
     _announce(call)
+
+
+def _restore(call: NodeCall, restored: Restored) -> Json:
+    call.cached_from, call.worker, call.saved = restored.run_id, HERE.worker, list(restored.saved)
+    for summary in restored.series:
+        name = f"{call.run.flow.name}.{summary['name'].partition('.')[2]}"
+        link = {"name": name, "source_run": restored.run_id, "source_name": summary["name"]}
+        call.run.recorder.put(series, summary | link | {"run_id": call.run.id})
+        call.notes.setdefault("cached_series", []).append(name)
+    return restored.outputs
 
 
 def _execute(call: NodeCall) -> Json:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +51,7 @@ class Recorder:
         # What a failed write leaves behind goes into the next one.
         self._unwritten: dict[Table, dict[Any, Row]] = defaultdict(dict)
         self._unwritten_columns: Row = {}
+        self._awaiting: list[Callable[[], None]] = []
 
     def update(self, **columns: Any) -> None:
         with self._gathering:
@@ -67,6 +69,30 @@ class Recorder:
 
     def _put(self, table: Table, row: Row) -> None:
         self._rows[table][tuple(row[column.name] for column in table.primary_key)] = row
+
+    def when_written(self, callback: Callable[[], None]) -> None:
+        """Call back once all that was gathered so far is committed, or never will be."""
+        with self._gathering:
+            self._awaiting.append(callback)
+
+    def close(self) -> None:
+        with self._writing:
+            self._call_back(len(self._awaiting))
+
+    def _call_back(self, count: int) -> None:
+        callbacks = self._awaiting[:count]
+        del self._awaiting[:count]
+        for callback in callbacks:
+            callback()
+
+    def series_of(self, call: NodeCall) -> list[Row]:
+        """The summary of each series that a node has emitted."""
+        if not self._series:
+            return []
+        messages = {port.name for port in call.node.provides}
+        with self._gathering:
+            own = [item for item in self._series.items() if item[0].split(".")[1] in messages]
+            return [{"name": encoding.storable(name)} | writer.summary() for name, writer in own]
 
     def add_points(self, batches: dict[str, Points]) -> None:
         with self._gathering:
@@ -99,7 +125,14 @@ class Recorder:
         return self._write(finishing=True)
 
     def flush(self) -> None:
-        if self._columns or self._calls or self._grown or self._rows or self._unwritten:
+        if (
+            self._columns
+            or self._calls
+            or self._grown
+            or self._rows
+            or self._unwritten
+            or self._awaiting
+        ):
             self._write(finishing=False)
 
     def _write(self, *, finishing: bool) -> str | None:
@@ -108,6 +141,7 @@ class Recorder:
                 if "status" in self._columns and not finishing:
                     return None
                 self._gather()
+                awaiting = len(self._awaiting)
             columns = self._unwritten_columns
             statement = _update_while_running(tuple(columns))
             with self._database.write() as tx:
@@ -117,13 +151,14 @@ class Recorder:
                     tx.upsert(table, list(rows.values()))
             self._unwritten.clear()
             columns.clear()
+            self._call_back(awaiting)
             return run["status"] if run else None
 
     def _gather(self) -> None:
         for name in self._grown:
             writer, key = self._series[name], {"run_id": self._run_id}
             key["name"] = encoding.storable(name)
-            self._put(series, key | writer.summary())
+            self._put(series, key | writer.summary() | {"source_run": None, "source_name": None})
             for chunk in writer.take_chunks():
                 self._put(chunks, key | chunk)
         for call in self._calls:

@@ -20,6 +20,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
 from fluksio_core.errors import Invalid, Unavailable
+from fluksio_core.store.locks import AdvisoryLocks, FileLocks, Locks
 
 Row = dict[str, Any]
 
@@ -119,6 +120,9 @@ class Database:
         self._writer: AbstractContextManager[Any] = (
             threading.Lock() if self._sqlite else nullcontext()
         )
+        self.locks: Locks = (
+            FileLocks(f"{parsed.database}-locks") if self._sqlite else AdvisoryLocks(self.engine)
+        )
         self._failure = self.engine.dialect.loaded_dbapi.OperationalError
         self._compiled: WeakKeyDictionary[ClauseElement, tuple[str, Row]] = WeakKeyDictionary()
 
@@ -174,4 +178,5 @@ class Database:
                     connection.close()
 
     def close(self) -> None:
+        self.locks.close()
         self.engine.dispose()

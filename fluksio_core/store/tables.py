@@ -124,6 +124,9 @@ series = Table(
     Column("last", Double),
     Column("min", Double),
     Column("max", Double),
+    # Where the points are, if the node was restored from another run.
+    Column("source_run", Text),
+    Column("source_name", Text),
 )
 
 chunks = Table(

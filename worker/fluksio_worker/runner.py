@@ -57,6 +57,10 @@ class NeedsFreshProcess(BaseException):
     """Raised by an extension, before the node's function starts, to have it called elsewhere."""
 
 
+class StaleTemplate(NeedsFreshProcess):
+    """The same, when a file that the template loaded has changed since."""
+
+
 # Frames and values
 
 
@@ -352,8 +356,8 @@ class Call:
             returned = self.exhaust(function(**self.frame["arguments"]))
             values = {} if returned is None and not self.frame["bare"] else self.by_port(returned)
             reply["outputs"] = {port: port_json(port, value) for port, value in values.items()}
-        except NeedsFreshProcess:
-            reply["op"] = "again"
+        except NeedsFreshProcess as reason:
+            reply.update(op="again", stale=isinstance(reason, StaleTemplate))
         except BaseException as error:
             reply["error"], reply["summary"] = describe(error)
         reply["reports"] = dict(zip(listeners("report"), notify("report", self.frame)))

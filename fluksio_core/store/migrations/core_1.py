@@ -123,6 +123,8 @@ def upgrade() -> None:
         sa.Column("last", sa.Double(), nullable=True),
         sa.Column("min", sa.Double(), nullable=True),
         sa.Column("max", sa.Double(), nullable=True),
+        sa.Column("source_run", sa.Text(), nullable=True),
+        sa.Column("source_name", sa.Text(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("run_id", "name"),
     )

@@ -11,10 +11,11 @@ from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.model import Flow, Issue, Node
+from fluksio_core.interfaces import NodeCode
 from fluksio_core.runs.calls import ActiveRun
 from fluksio_node_python.code_store import CodeStore, write_once
 from fluksio_node_python.pool import Pool
-from fluksio_node_python.projects import Projects
+from fluksio_node_python.projects import FrozenProject, Projects
 from fluksio_node_python.session import FrozenCode, Session
 
 EXTENSIONS = [
@@ -34,8 +35,11 @@ class PythonKind:
         others = [path for paths in engine.hook.runner_extensions() for path in paths]
         self.pool = Pool(EXTENSIONS + others, spares=min(engine.settings.max_runs, 4))
         self._projects = Projects(self.code)
-        self._cwd = os.getcwd()
-        self._laid_out: WeakKeyDictionary[Flow, tuple[dict[str, Json], str]] = WeakKeyDictionary()
+        self._no_project = FrozenProject(os.getcwd(), "", {}, "")
+        self._home = os.path.realpath(engine.settings.home)
+        self._frozen: WeakKeyDictionary[Flow, tuple[FrozenProject, FrozenCode]] = (
+            WeakKeyDictionary()
+        )
 
     def check(self, flow: Flow, node: Node) -> Iterator[Issue]:
         source = node.document["source"]
@@ -51,27 +55,42 @@ class PythonKind:
                 yield Issue("syntax_error", text, node.id)
 
     def open(self, run: ActiveRun) -> Session:
-        flow = run.flow
+        flow, project = run.flow, self._no_project
         self.pool.notice_installs()
-        if flow not in self._laid_out:
-            self._laid_out[flow] = self._lay_out(flow)
-        calls, digest = self._laid_out[flow]
-        project = {"root": self._cwd, "snapshot": "", "import_path": []}
         if flow.origin:
-            frozen = self._projects.freeze(flow.origin)
-            run.recorder.update(origin_commit=frozen.commit)
-            digest = encoding.digest([digest, frozen.snapshot])
-            project = {"root": frozen.root, "snapshot": frozen.snapshot}
-            project["import_path"] = flow.origin["import_path"]
-        project |= {"blobs": str(self.code.blobs), "nodes": f"{self.code.folder}/nodes/{flow.name}"}
-        return Session(run, self.pool, FrozenCode(digest, project, calls))
+            project = self._projects.freeze(flow.origin)
+            run.recorder.update(origin_commit=project.commit)
+        known = self._frozen.get(flow)
+        if known is None or known[0] is not project:
+            calls = known[1].calls if known else self._lay_out(flow)
+            known = self._frozen[flow] = project, self._freeze(flow, project, calls)
+        return Session(run, self.pool, known[1])
 
-    def _lay_out(self, flow: Flow) -> tuple[dict[str, Json], str]:
-        """The part of each node's call that the document fixes, and a digest of the nodes' code."""
+    def _freeze(self, flow: Flow, project: FrozenProject, calls: dict[str, Json]) -> FrozenCode:
+        origin = flow.origin or {"root": project.root, "import_path": []}
+        shared: Json = {"snapshot": project.snapshot, "import_path": origin["import_path"]}
+        nodes = {
+            node_id: NodeCode(
+                source=call["source"],
+                pickle=call["pickle"] and call["pickle"]["digest"],
+                project=origin["root"],
+                folder=project.root,
+                files=project.files,
+                read=self.code.read,
+                **shared,
+            )
+            for node_id, call in calls.items()
+        }
+        own = {node_id: [code.source, code.pickle] for node_id, code in nodes.items()}
+        folders = {"blobs": str(self.code.blobs), "nodes": f"{self.code.folder}/nodes/{flow.name}"}
+        entering = shared | folders | {"root": project.root}
+        return FrozenCode(encoding.digest([own, project.snapshot]), entering, calls, nodes)
+
+    def _lay_out(self, flow: Flow) -> dict[str, Json]:
+        """The part of each node's call that the document fixes."""
         self.code.blobs.mkdir(parents=True, exist_ok=True)
         nodes = [node for node in flow.nodes if node.type == self.name]
-        calls = {node.id: self._lay_out_node(flow, node) for node in nodes}
-        return calls, encoding.digest({i: [c["source"], c["pickle"]] for i, c in calls.items()})
+        return {node.id: self._lay_out_node(flow, node) for node in nodes}
 
     def _lay_out_node(self, flow: Flow, node: Node) -> Json:
         source, pickled = node.document["source"] or "", node.document["pickle"]
@@ -87,6 +106,7 @@ class PythonKind:
             bare = "mapping" if node.provides[0].dtype in ("json", "record") else "scalar"
         return {
             "op": "call",
+            "home": self._home,
             "file": str(file),
             "source": source,
             "key": encoding.digest([str(file), source]),

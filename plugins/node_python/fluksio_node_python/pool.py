@@ -56,10 +56,14 @@ class Pool:
         """Templates must not outlast an upgrade. Installing anything touches its folder."""
         installed = [os.stat(path).st_mtime_ns for path in self._libraries if os.path.isdir(path)]
         if installed != self._installed:
-            with self._lock:
-                self._installed = installed
-                for key in list(self._warm):
-                    self._retire(key)
+            self._installed = installed
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Start every template anew when it is next needed."""
+        with self._lock:
+            for key in list(self._warm):
+                self._retire(key)
 
     def take(self, key: Key) -> runner.Runner:
         with self._lock:

@@ -8,7 +8,8 @@ from functools import partial
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
-from fluksio_core.interfaces import Placement
+from fluksio_core.flows.model import Node
+from fluksio_core.interfaces import NodeCode, Placement
 from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_node_python.pool import BARE, Key, Pool
 from fluksio_node_python.process import Process
@@ -19,7 +20,8 @@ class FrozenCode:
     digest: str
     project: Json
     calls: dict[str, Json]
-    """By node id."""
+    nodes: dict[str, NodeCode]
+    """Both by node id."""
 
 
 class Session:
@@ -31,6 +33,9 @@ class Session:
         self._idle: list[Process] = []
         self._lock = threading.Lock()
 
+    def code(self, node: Node) -> NodeCode:
+        return self._code.nodes[node.id]
+
     def execute(self, call: NodeCall, placement: Placement) -> Json:
         frame = self._code.calls[call.node.id] | {
             "arguments": call.inputs | _changed_settings(call),
@@ -38,6 +43,7 @@ class Session:
             "cwd": self._cwd,
             "scratch": self._scratch,
             "environment": placement.environment,
+            "last": call.position == len(self._run.flow.nodes) - 1,
         }
         shared = not placement.environment
         signature = self._pool.signatures.get((self._cwd, call.node.name))
@@ -45,10 +51,16 @@ class Session:
         reply = process.call(call, frame)
         if reply["op"] == "again":
             process.end()
+            if reply["stale"]:
+                self._pool.refresh()
             process = self._start(BARE)
             reply = process.call(call, frame)
         self._learn(call, process, reply["reports"]["warming"])
-        if shared and "error" not in reply:
+        call.reports = reply["reports"]
+        spent = any(
+            report.get("spent") for report in call.reports.values() if isinstance(report, dict)
+        )
+        if shared and not spent and "error" not in reply:
             with self._lock:
                 self._idle.append(process)
         else:

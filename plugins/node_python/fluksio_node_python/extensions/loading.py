@@ -60,10 +60,12 @@ def get_code(loader: Loader, name: str) -> types.CodeType | None:
         return installed_code(loader, name)
     source = read(f"{blobs}/{frozen[path]}" if path in frozen else path)
     loaded.append(name)
+    digest = frozen.get(path) or hashlib.sha256(source).hexdigest()
+    runner.notify("module_loaded", name, path, digest)
     with suppress(SyntaxError, UnicodeError):  # compiling says it better
         lines = [line + "\n" for line in importlib.util.decode_source(source).split("\n")]
         linecache.cache[path] = (len(source), None, lines, path)
-    return compiled(path, source, hashlib.sha256(os.fsencode(path) + b"\0" + source).hexdigest())
+    return compiled(path, source, hashlib.sha256(os.fsencode(path + digest)).hexdigest())
 
 
 class FrozenFolder:

@@ -35,6 +35,7 @@ late_writers: dict[str, str] = {}
 imports: dict[str, int] = {}  # not yet reported, each with the number of writes before it
 packages: set[str] = set()
 known: set[str] = set()
+first_files: dict[str, int | None] = {}  # of the preloaded libraries, to notice an edit in place
 expected: str | None = None  # None while no library in this process could have been misled
 loading = False
 
@@ -65,8 +66,18 @@ def preload(frame: Frame) -> bool:
         for name, value in original.items():
             assign(name, value)
     known.update(sys.modules)
+    for file in filter(None, map(file_of, packages - before)):
+        if "-packages/" in file:
+            first_files[file] = changed_at(file)
     files = filter(None, map(file_of, sys.modules.keys() - before))
     return all(runner.is_library(file) for file in files)
+
+
+def changed_at(file: str) -> int | None:
+    try:
+        return os.stat(file).st_ctime_ns
+    except OSError:
+        return None
 
 
 def file_of(name: str) -> str | None:
@@ -131,6 +142,8 @@ def signature() -> str:
 
 def before_load(call: Frame) -> None:
     global loading
+    if "project" in call and any(changed_at(file) != at for file, at in first_files.items()):
+        raise runner.StaleTemplate
     for name, value in call["environment"].items():
         os.environ[name] = value
     loading = True

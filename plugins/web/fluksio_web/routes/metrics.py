@@ -95,6 +95,9 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
             xs, ys = curve(run, query["metric"], query["x"])
             label = run["id"] + ("" if run["seed"] is None else f" (seed {run['seed']})")
             points = orjson.dumps(list(zip(column(xs), column(ys), strict=True)))
-            lines.append({"label": label, "run": run["id"], "points": orjson.Fragment(points)})
+            line = {"label": label, "run": run["id"], "points": orjson.Fragment(points)}
+            for summary in () if xs else metrics.summaries(run, query["metric"]):
+                line["note"] = engine.history.curve_note(summary["source_run"])
+            lines.append(line)
         body = orjson.dumps({"metric": query["metric"], "x": query["x"], "lines": lines})
         return Response(body, content_type=column.content_type)

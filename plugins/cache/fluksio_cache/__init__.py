@@ -1,0 +1,40 @@
+"""The stage cache: a node whose fingerprint and dependencies are unchanged is not executed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fluksio_core.hooks import hookimpl
+
+if TYPE_CHECKING:
+    from fluksio_core.engine import Engine
+    from fluksio_core.interfaces import Restored, Tables
+    from fluksio_core.runs.calls import NodeCall
+
+
+class Plugin:
+    @hookimpl
+    def tables(self) -> Tables:
+        from fluksio_cache.entries import TABLES
+
+        return TABLES
+
+    @hookimpl(optionalhook=True)
+    def runner_extensions(self) -> list[Path]:
+        names = ("stamps", "importing", "observing", "isolating")
+        return [Path(__file__).with_name("extensions") / f"{name}.py" for name in names]
+
+    @hookimpl
+    def engine_started(self, engine: Engine) -> None:
+        from fluksio_cache.cache import Cache
+
+        self._cache = Cache(engine)
+
+    @hookimpl
+    def restore_node(self, call: NodeCall) -> Restored | None:
+        return self._cache.restore(call)
+
+    @hookimpl
+    def node_finished(self, call: NodeCall) -> None:
+        self._cache.record(call)

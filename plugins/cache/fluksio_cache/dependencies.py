@@ -1,0 +1,141 @@
+"""Turns what an execution saw into dependencies that can be checked before a later hit."""
+
+import os
+from collections import defaultdict
+from typing import Any
+
+from fluksio_cache import contents
+from fluksio_cache.contents import Budget, file_state
+from fluksio_cache.extensions import stamps
+from fluksio_cache.extensions.stamps import CHANGED, FOLDER, MISSING
+from fluksio_cache.place import Place, is_under, leaving_out, variable_state
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+
+Dependency = list[Any]
+"""A kind, a name and a state. A path inside the project is relative to it."""
+CLOCK_LAG_NS = 15_000_000
+
+
+class Collector:
+    """Notes the named paths before a node executes, and joins them with what it then saw."""
+
+    def __init__(self, place: Place, named: dict[str, bool], absent: set[str]) -> None:
+        """`named` tells for each path whether Python files under it count too."""
+        self._place, self._budget, self._absent = place, Budget(), absent
+        self._before = {
+            path: (code, self._look(path, code=code))
+            for path, code in named.items()
+            if place.holds_data(path)
+        }
+        self._found: dict[tuple[str, str], Any] = {}
+
+    def _look(self, path: str, *, code: bool) -> Any:
+        stamp = stamps.stamp(path)
+        if stamp == FOLDER:
+            return self._place.scan(path, code=code)
+        return file_state(path, stamp, self._budget)
+
+    def collect(
+        self, report: Json, reached: dict[str, str], named: dict[str, bool]
+    ) -> list[Dependency]:
+        """`reached` modules are in the key already; `named` are the paths named by now."""
+        seen: dict[str, Json] = defaultdict(dict)
+        for kind, name, state in report["seen"]:
+            seen[kind][name] = state
+        self._since = report["since"] - CLOCK_LAG_NS
+        self._written = set(seen["write"]) | set(seen["append"])
+        self._made = {path for path, before in seen["mkdir"].items() if before == MISSING}
+        self._own = self._written | self._made
+        self._add_writes(seen)
+        self._add_reads(seen)
+        self._add_named(dict.fromkeys(seen["named"], True) | named, seen["named"])
+        for path in self._absent - self._own - self._before.keys() - named.keys():
+            self._found.setdefault(("file", path), MISSING)
+        place = self._place
+        found = [[kind, place.relative(path), state] for (kind, path), state in self._found.items()]
+        modules = {os.path.relpath(path, place.code.folder): d for path, d in report["modules"]}
+        found += [["module", path, d] for path, d in modules.items() if reached.get(path) != d]
+        found += [["module", os.path.relpath(p, place.code.folder), None] for p in seen["module"]]
+        found += [["variable", name, variable_state(name)] for name in seen["variable"]]
+        for top, file in seen["library"].items():
+            found.append(["library", top, [file, place.libraries.version(top, file)]])
+        return found
+
+    def _add_writes(self, seen: dict[str, Json]) -> None:
+        """As the node left them. What it made and removed again is nothing to anyone."""
+        for kind in ("mkdir", "write", "append"):
+            for path, before in seen[kind].items():
+                now = stamps.stamp(path)
+                if now == MISSING and (before == MISSING or is_under(path, self._made)):
+                    continue
+                if now == FOLDER and kind == "write":  # a folder that was renamed into place
+                    self._add_tree(path, self._place.scan(path, code=True), code=True, whole=True)
+                else:
+                    stored = "log" if kind == "append" and path not in seen["write"] else "output"
+                    self._found[stored, path] = file_state(path, now, self._budget)
+
+    def _add_reads(self, seen: dict[str, Json]) -> None:
+        for path, stamp in seen["read"].items():
+            if not self._is_own(path, stamp):
+                unchanged = stamps.stamp(path) == stamp
+                self._found["file", path] = file_state(
+                    path, stamp, self._budget if unchanged else None
+                )
+        for path, stamp in seen["look"].items():
+            if not (path in self._written or self._is_own(path, stamp)):
+                # With no digest, because it may be the time of the file that was wanted.
+                self._found.setdefault(("file", path), file_state(path, stamp, None))
+        for path, names in seen["list"].items():
+            if not (is_under(path, self._made) or path in self._written):
+                gone = {name for name in names or () if self._is_passing(f"{path}/{name}", seen)}
+                self._found["listing", path] = encoding.digest(
+                    names and [n for n in names if n not in gone]
+                )
+
+    def _is_passing(self, path: str, seen: dict[str, Json]) -> bool:
+        before = seen["write"].get(path, seen["mkdir"].get(path))
+        return bool(before == stamps.stamp(path) == MISSING)
+
+    def _is_own(self, path: str, stamp: Any) -> bool:
+        """Whether what the node saw there was of its own making, or is about to be."""
+        if not isinstance(stamp, list):
+            return is_under(path, self._own)
+        return bool(stamp[CHANGED] >= self._since and stamps.stamp(path) == MISSING)
+
+    def _add_named(self, named: dict[str, bool], sighted: Json) -> None:
+        """As they were before, where that is known: a change meanwhile may be someone else's."""
+        for path, (code, before) in self._before.items():
+            if isinstance(before, dict):
+                self._add_tree(path, before, code=code, whole=False)
+            elif path not in self._written:
+                self._add_file(path, before)
+        for path in named.keys() - self._before.keys() - self._written:
+            if not self._place.holds_data(path):
+                continue
+            stamp = sighted.get(path) or stamps.stamp(path)
+            if stamp == FOLDER:
+                tree = self._place.scan(path, code=named[path])
+                self._add_tree(path, tree, code=named[path], whole=False)
+            elif not self._is_own(path, stamp):
+                self._add_file(path, file_state(path, stamp, self._budget))
+
+    def _add_file(self, path: str, state: Any) -> None:
+        known = self._found.get(("file", path))
+        # The same file as one that was only looked at: now its content is known to be the point.
+        if known is None or (
+            isinstance(known, list) and isinstance(state, list) and known[1] == state[1]
+        ):
+            self._found["file", path] = state
+
+    def _add_tree(self, top: str, tree: Json, *, code: bool, whole: bool) -> None:
+        own = set() if whole else {path for path in self._own if path.startswith(f"{top}/")}
+        tree = leaving_out(tree, own)
+        digest = contents.tree_digest(top, tree, self._budget)
+        settled = all(contents.is_settled(s) for s in tree.values() if isinstance(s, list))
+        self._found["tree", top] = {
+            "code": code,
+            "without": sorted(path[len(top) :] for path in own),
+            "stamps": contents.tree_stamps(top, tree) if settled or not digest else None,
+            "digest": digest,
+        }

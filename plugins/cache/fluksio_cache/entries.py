@@ -1,0 +1,43 @@
+"""An index of the executions in the run history. Outputs stay on the node's own record."""
+
+from pathlib import Path
+
+from sqlalchemy import Column, Double, ForeignKey, Index, MetaData, Table, Text, bindparam, select
+
+from fluksio_core.interfaces import Tables
+from fluksio_core.store.tables import run_nodes, runs
+
+# Executions of one key differ in what they read, such as two versions of a data file.
+MOST_PER_KEY = 8
+MOST_RECENT = 32
+
+metadata = MetaData()
+entries = Table(
+    "cache_entries",
+    metadata,
+    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("node", Text, primary_key=True),
+    Column("key", Text, nullable=False),
+    Column("arguments", Text, nullable=False),  # a digest of the inputs, the settings and the seed
+    Column("created_at", Double, nullable=False),
+    Column("series", Text, nullable=False),
+    Column("parts", Text, nullable=False),
+    Column("dependencies", Text, nullable=False),
+    Index("cache_by_key", "key", "created_at"),
+    Index("cache_by_node", "node", "created_at"),
+    Index("cache_by_arguments", "arguments", "created_at"),
+)
+TABLES = Tables("cache", metadata, Path(__file__).with_name("migrations"), head="cache_1")
+
+_NEWEST = entries.c.created_at.desc()
+_RECORD = (run_nodes.c.run_id == entries.c.run_id) & (run_nodes.c.node == entries.c.node)
+BY_KEY = (
+    select(*entries.c["run_id", "series", "dependencies"], *run_nodes.c["outputs", "artifacts"])
+    .join(run_nodes, _RECORD)
+    .where(entries.c.key == bindparam("key"))
+    .order_by(_NEWEST)
+    .limit(MOST_PER_KEY)
+)
+_PARTS = select(entries.c.parts).order_by(_NEWEST)
+RECENT = _PARTS.where(entries.c.node == bindparam("node")).limit(MOST_RECENT)
+SAME_ARGUMENTS = _PARTS.where(entries.c.arguments == bindparam("arguments")).limit(1)
