@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from fluksio_core.errors import NotFound, Unavailable
+from fluksio_core.errors import Invalid, NotFound, Unavailable
 from fluksio_core.flows.values import DIGEST
 from fluksio_core.runtime import runner
 
@@ -41,11 +41,14 @@ class Artifacts:
             raise Unavailable("No plugin stores artifacts. Enable `artifacts_fsspec`.")
         return store
 
-    def save(self, blocks: Iterable[bytes]) -> tuple[str, int]:
+    def save(self, blocks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]:
         """Store a stream, and return its digest and size. If it raises, nothing is stored."""
         with _storing():
             path = runner.scratch_path(os.fspath(self._engine.scratch))
             digest, size = runner.spool(blocks, path)
+        if expected not in (None, digest):
+            os.unlink(path)
+            raise Invalid(f"What arrived is not {expected}. Send it again.")
         self.add(Path(path), digest)
         return digest, size
 

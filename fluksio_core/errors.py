@@ -31,6 +31,10 @@ class NodeFailed(FluksioError):
         self.details = details or summary
 
 
+class MachineGone(Exception):
+    """A machine left before it was sent the call, which is then routed again."""
+
+
 def listing(names: Iterable[str], most: int = 20) -> str:
     """Names for a message: the first few, or "none"."""
     known = list(names)

@@ -9,9 +9,10 @@ import pluggy
 if TYPE_CHECKING:
     from fluksio_core.encoding import Json
     from fluksio_core.engine import Engine
-    from fluksio_core.flows.model import Node
+    from fluksio_core.flows.model import Flow, Node
     from fluksio_core.interfaces import (
         ArtifactStore,
+        Machine,
         NodeKind,
         Placement,
         Restored,
@@ -72,6 +73,24 @@ def can_route(node: Node) -> bool | None:
 
 
 @hookspec(firstresult=True)
+def hold_run(flow: Flow, run_id: str | None) -> str | None:
+    """What a run of a flow with `routed` nodes must wait for, if anything. It then stays queued.
+
+    Call `engine.executor.reconsider()` when that may have changed. With no id, nothing starts.
+    """
+
+
+@hookspec
+def run_left(run_id: str) -> None:
+    """This executor is done with a run about which it asked `hold_run`."""
+
+
+@hookspec(firstresult=True)
+def locate_node(call: NodeCall) -> list[Machine] | None:
+    """The machines that could execute a `routed` node, busy or not; None for this one. May wait."""
+
+
+@hookspec(firstresult=True)
 def route_node(call: NodeCall) -> Placement | None:
     """Choose where a node executes, waiting inside `call.waiting(reason)` if need be.
 
@@ -82,6 +101,11 @@ def route_node(call: NodeCall) -> Placement | None:
 @hookspec(firstresult=True)
 def restore_node(call: NodeCall) -> Restored | None:
     """Asked before a node is routed. The first answer replaces executing; raising fails it."""
+
+
+@hookspec
+def node_starting(call: NodeCall, placement: Placement) -> None:
+    """A node has been routed, and is about to execute. Raising fails it."""
 
 
 @hookspec

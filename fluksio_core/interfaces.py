@@ -41,11 +41,14 @@ class NodeSession(Protocol):
     def execute(self, call: NodeCall, placement: Placement) -> Json:
         """Return the node's outputs by port, or raise `NodeFailed`. End soon on `call.stopped`."""
 
-    def code(self, node: Node) -> NodeCode | None:
-        """What the node will execute; None for a kind whose nodes must never be restored."""
-
     def close(self) -> None:
         """End everything that the run started."""
+
+
+class CodeSession(NodeSession, Protocol):
+    """A session whose nodes are Python code and nothing else. Only those are ever restored."""
+
+    def code(self, node: Node) -> NodeCode: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +60,15 @@ class NodeCode:
     """The digest of a pickled function, which then stands in for the source."""
     project: str
     """The project's folder where it was declared."""
-    folder: str
-    """The node's working directory. It differs if this machine cannot see the project."""
     snapshot: str
     """The digest of `files` as JSON; empty for a flow with no project."""
     files: dict[str, str]
-    """Digests by path, relative to the folder."""
+    """Digests by path, relative to the project."""
     import_path: list[str]
     read: Callable[[str], bytes]
     """The content for any digest of code, also from an earlier run."""
+    place: Callable[[Machine | None], Json]
+    """The node's working directory (`folder`) and the data folder (`home`) on a machine."""
 
 
 @dataclass(frozen=True)
@@ -85,11 +88,65 @@ class Placement:
     """Where and how a node executes."""
 
     worker: str = "local"
+    machine: Machine | None = None
+    """None for this one."""
     uses_engine_cpus: bool = True
     """Whether the run counts against `max_runs` meanwhile."""
     environment: dict[str, str] = field(default_factory=dict)
     """Variables for the node. A node that is given any has a process of its own."""
     release: Callable[[], None] = lambda: None
+
+
+class RunnerHandle(Protocol):
+    """A runner process, here or elsewhere. `runner.Runner` is the local one."""
+
+    def send(self, frame: Json) -> None: ...
+
+    def receive(self) -> list[Json]: ...
+
+    def alive(self) -> bool: ...
+
+    def stop(self, grace: float) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class TemplateHandle(Protocol):
+    """A process that forks runners, here or elsewhere. `runner.Template` is the local one."""
+
+    def prepare(self, frame: Json) -> None: ...
+
+    def fork(self) -> RunnerHandle: ...
+
+    def retire(self) -> None: ...
+
+    def ended(self) -> bool: ...
+
+    def end(self) -> None: ...
+
+
+class Machine(Protocol):
+    """Another machine that starts runners. Once it is `gone`, starting raises `MachineGone`."""
+
+    id: str
+    """Never used again, even by the same machine."""
+    name: str
+    folder: str
+    scratch: str
+    gone: bool
+
+    def start_template(self, setup: Json) -> TemplateHandle: ...
+
+    def put_files(self, files: dict[str, str], read: Callable[[str], bytes]) -> None:
+        """Have files, given as digests by path, in place there. Only what it lacks is read."""
+
+    def transfer(self, request: Json, digest: str) -> Json:
+        """The frame that lets a runner's `save` or `load` of one artifact go ahead."""
+
+    def remove(self, path: str) -> None: ...
+
+    def drop(self, reason: str) -> None:
+        """Disconnect it."""
 
 
 class ArtifactStore(Protocol):

@@ -1,7 +1,5 @@
-import glob
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -11,7 +9,9 @@ import psycopg
 import pytest
 from hypothesis import settings
 
+from agents import Agent, Box
 from harness import Served
+from services import free_port, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,17 +47,12 @@ def name():
 @pytest.fixture(scope="session")
 def postgresql_server():
     """A PostgreSQL server of the tests' own, as a URL that lacks the database's name."""
-    found = [*sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")), shutil.which("initdb")]
-    if not any(found):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Install the package `postgresql`.")
-    programs = Path(next(filter(None, found))).resolve().parent
+    programs = Path(program("initdb")).resolve().parent
     user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+    with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
+        port = free_port()
 
         def run(program, *words):
             command = [programs / program, "-D", "data", *words]
@@ -83,3 +78,22 @@ def new_postgresql(postgresql_server):
         return f"{postgresql_server}/{database}"
 
     return create
+
+
+@pytest.fixture(scope="session")
+def box(tmp_path_factory):
+    return Box(tmp_path_factory.mktemp("box"))
+
+
+@pytest.fixture
+def agent(box, engine, tmp_path):
+    """Starts workers that carry the label `gpu`, unless their flags give others."""
+    with ExitStack() as cleanup:
+
+        def start(*flags, name="box", engine=engine, **options):
+            flags = ("--labels", "gpu", *flags)
+            started = Agent(box, engine, tmp_path / name, *flags, name=name, **options)
+            cleanup.callback(started.stop)
+            return started
+
+        yield start

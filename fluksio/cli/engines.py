@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import socket
 
     from fluksio_core.settings import Executes, Settings
-    from fluksio_web.tokens import Tokens
+    from fluksio_core.tokens import Tokens
 
 
 def engine_arguments(parser: ArgumentParser) -> None:

@@ -75,7 +75,10 @@ def varied(runs: Sequence[Json]) -> list[Json]:
 
 def run_line(run: Json) -> str:
     shown = run["result"] if run["status"] == "ok" and "result" in run else run["params"]
-    return f"{run['id']}  {run['status']}  {json.dumps(shown, ensure_ascii=False)}"
+    waiting = run["status_reason"] if run["status"] == "queued" else ""
+    return (
+        f"{run['id']}  {run['status']}  {json.dumps(shown, ensure_ascii=False)}  {waiting}".strip()
+    )
 
 
 def whole_lines(partial: dict[tuple[str, str], str], event: Json) -> list[str]:

@@ -10,7 +10,8 @@ from typing import Any
 
 from kombu.transport import virtual
 
-URGENT, BULK = 0, 6
+# Priorities. A run that may work elsewhere takes its slot later, if it needs one at all.
+SINGLE, SWEEP, ROUTED = 0, 3, 6
 
 
 class Mailbox:
@@ -18,28 +19,30 @@ class Mailbox:
 
     def __init__(self, admit: Callable[[], bool]) -> None:
         self._admit = admit
-        self._lanes: tuple[deque[Any], deque[Any]] = (deque(), deque())
+        self._lanes: dict[int, deque[Any]] = {lane: deque() for lane in (SINGLE, SWEEP, ROUTED)}
         self._changed = threading.Condition()
         self._closed = False
 
     def put(self, queue: str, message: Any) -> None:
         with self._changed:
-            self._lanes[message["properties"].get("priority") == BULK].append((message, queue))
+            self._lanes[message["properties"]["priority"]].append((message, queue))
             self._changed.notify()
 
-    def get(self, timeout: float | None) -> tuple[Any, str]:
-        def ready() -> bool:
-            return self._closed or (any(self._lanes) and self._admit())
+    def _next_lane(self) -> deque[Any]:
+        local = self._lanes[SINGLE] or self._lanes[SWEEP]
+        return local if local and self._admit() else self._lanes[ROUTED]
 
+    def get(self, timeout: float | None) -> tuple[Any, str]:
         with self._changed:
-            if not self._changed.wait_for(ready, timeout) or self._closed:
+            lane = self._changed.wait_for(lambda: self._closed or self._next_lane(), timeout)
+            if not lane or lane is True:
                 raise TimeoutError
-            entry: tuple[Any, str] = (self._lanes[0] or self._lanes[1]).popleft()
+            entry: tuple[Any, str] = lane.popleft()
             return entry
 
     def wake(self) -> None:
         with self._changed:
-            if any(self._lanes):
+            if self._lanes[SINGLE] or self._lanes[SWEEP]:
                 self._changed.notify()
 
     def close(self) -> None:

@@ -39,7 +39,7 @@ class App(Celery):  # type: ignore[misc]
 
 
 class CeleryWorker:
-    def __init__(self, execute: Callable[[str], None], slots: Slots) -> None:
+    def __init__(self, execute: Callable[[str, bool], None], slots: Slots) -> None:
         app = self._app = App("fluksio", loader=Loader, fixups=(), set_as_current=False)
         app.mailbox = broker.Mailbox(slots.try_take)
         slots.on_free = app.mailbox.wake
@@ -51,8 +51,8 @@ class CeleryWorker:
             worker_hijack_root_logger=False,
         )
 
-        def drive_run(run_id: str) -> None:
-            execute(run_id)
+        def drive_run(run_id: str, routed: bool) -> None:
+            execute(run_id, routed)
 
         app.task(drive_run, name=TASK, shared=False, lazy=False)
         self._producer = app.amqp.Producer(app.connection_for_write(), auto_declare=False)
@@ -70,14 +70,14 @@ class CeleryWorker:
         self._worker.pool.executor._initializer = app.set_current
         threading.Thread(target=self._worker.start, name="celery", daemon=True).start()
 
-    def send(self, run_id: str, *, bulk: bool) -> None:
+    def send(self, run_id: str, *, bulk: bool, routed: bool) -> None:
         """Publish in Celery's message protocol; `send_task` would take twice as long."""
         self._producer.publish(
-            ((run_id,), {}, {}),
+            ((run_id, routed), {}, {}),
             serializer="json",
             exchange="",
             routing_key=QUEUE,
-            priority=broker.BULK if bulk else broker.URGENT,
+            priority=broker.ROUTED if routed else broker.SWEEP if bulk else broker.SINGLE,
             headers={"lang": "py", "task": TASK, "id": run_id, "ignore_result": True},
         )
 

@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING
 
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Unavailable
+from fluksio_core.executor.holding import Held
 from fluksio_core.executor.leases import Leases
 from fluksio_core.executor.slots import Slot, Slots
+from fluksio_core.flows.model import Flow
 from fluksio_core.runs.calls import ActiveRun
 from fluksio_core.runs.driver import drive
+from fluksio_core.store.database import Row
 from fluksio_core.transport import CANCELS
 
 if TYPE_CHECKING:
@@ -32,7 +35,8 @@ class Executor:
         self._leases = Leases(engine.database, engine.presence)
         self._slots = Slots(engine.settings.max_runs)
         self._celery: CeleryWorker | None = None
-        self._unsent: deque[tuple[list[str], bool]] = deque()
+        self._unsent: deque[tuple[list[str], bool, bool]] = deque()
+        self._held = Held()
         self._sending = threading.Lock()
         self._stops: dict[str, threading.Event] = {}
         self._active: dict[str, ActiveRun] = {}
@@ -49,7 +53,7 @@ class Executor:
         self._keeper.start()
         if self._engine.settings.executes == "all":
             for row in self._leases.queued():
-                self._unsent.append(([row["id"]], bool(row["group_id"])))
+                self.wake([row], self._engine.catalog.by_digest(row["flow_digest"]))
         if self._engine.settings.executes != "none":
             self._starter.start()
 
@@ -58,47 +62,79 @@ class Executor:
         from fluksio_core.executor.celery_worker import CeleryWorker
 
         self._celery = CeleryWorker(self._execute, self._slots)
-        self._send()
+        self.reconsider()
 
-    def wake(self, run_ids: list[str], *, bulk: bool) -> None:
+    def wake(self, rows: list[Row], flow: Flow) -> None:
         """Tell the queue of committed rows. A sweep's runs let single ones pass."""
-        if self._engine.settings.executes != "none":
-            self._unsent.append((run_ids, bulk))
+        if self._engine.settings.executes == "none" or not rows:
+            return
+        if flow.routed:
+            for row in rows:
+                self._held.add(row, first=False)
+            self.reconsider()
+        else:
+            self._unsent.append(([row["id"] for row in rows], bool(rows[0]["group_id"]), False))
             self._send()
+
+    def reconsider(self) -> None:
+        """Ask `hold_run` again about the runs that are waiting."""
+        self._held.generation += 1
+        self._send_firsts()
+
+    def _send_firsts(self) -> None:
+        if self._celery and (firsts := self._held.take_firsts()):
+            self._unsent.append((firsts, False, True))
+        self._send()
 
     def _send(self) -> None:
         while self._celery and self._accepting:
             try:
-                run_ids, bulk = self._unsent.popleft()
+                run_ids, bulk, routed = self._unsent.popleft()
             except IndexError:
                 return
             for run_id in run_ids:
                 with self._sending:
-                    self._celery.send(run_id, bulk=bulk)
+                    self._celery.send(run_id, bulk=bulk, routed=routed)
 
-    def _execute(self, run_id: str) -> None:
-        """The Celery task. The broker took a slot for it."""
-        slot, stop = Slot(self._slots), threading.Event()
-        with self._changed:
-            # Registered before the claim, so that a cancel right after it finds the run.
-            ours = self._accepting and self._stops.setdefault(run_id, stop) is stop
+    def _execute(self, run_id: str, routed: bool) -> None:
+        """The Celery task. Unless the run is routed, the broker took a slot for it."""
+        slot, stop = Slot(self._slots, held=not routed), threading.Event()
+        admitted = ours = False
         try:
+            admitted = not routed or self._admit(run_id)
+            with self._changed:
+                # Registered before the claim, so that a cancel right after it finds the run.
+                ours = admitted and self._accepting and self._stops.setdefault(run_id, stop) is stop
             if ours:
                 self._claim_and_drive(run_id, slot, stop)
+        except Unavailable as error:
+            log.warning("Run %s stays queued for now. %s", run_id, error)
+            self._unsent.append(([run_id], False, routed))  # the keeper sends it again
         finally:
             slot.release()
+            if routed and admitted:
+                self._engine.hook.run_left(run_id=run_id)
             if ours:
                 with self._changed:
                     del self._stops[run_id]
                     self._changed.notify_all()
 
+    def _admit(self, run_id: str) -> bool:
+        generation, row = self._held.generation, self._leases.still_queued(run_id)
+        reason = None
+        if row:
+            flow = self._engine.catalog.by_digest(row["flow_digest"])
+            reason = self._engine.hook.hold_run(flow=flow, run_id=run_id)
+        if row and reason:
+            if reason != row["status_reason"]:
+                self._leases.explain_wait(row["flow_digest"], reason)
+            self._held.add(row, first=True)
+        if not reason or generation != self._held.generation:
+            self._send_firsts()
+        return bool(row and not reason)
+
     def _claim_and_drive(self, run_id: str, slot: Slot, stop: threading.Event) -> None:
-        try:
-            row = self._leases.claim(run_id)
-        except Unavailable as error:
-            log.warning("Run %s stays queued for now. %s", run_id, error)
-            self._unsent.append(([run_id], False))  # the keeper sends it again
-            return
+        row = self._leases.claim(run_id)
         if row is None:
             return
         run = self._active[run_id] = ActiveRun(self._engine, row, slot, stop)
@@ -144,7 +180,7 @@ class Executor:
                 self._engine.announce_end(row, "abandoned")
             self._unrecorded -= unrecorded
         self._abandon_orphans()
-        self._send()
+        self.reconsider()
 
     def _abandon_orphans(self) -> None:
         for row in self._leases.abandon_orphans():

@@ -34,7 +34,19 @@ ABANDON = ABANDON.values(
 RUNS_OF = select(runs.c.id, runs.c.flow, runs.c.group_id).where(OWNED)
 END_NODES = update(run_nodes).values(status="cancelled")
 END_NODES = END_NODES.where(run_nodes.c.run_id == bindparam("run"), run_nodes.c.status == "running")
-QUEUED = select(runs.c.id, runs.c.group_id).where(runs.c.status == "queued").order_by(runs.c.seq)
+QUEUED = select(*runs.c["id", "group_id", "flow_digest", "status_reason"]).where(
+    runs.c.status == "queued"
+)
+ONE_QUEUED = QUEUED.where(runs.c.id == bindparam("run"))
+EXPLAIN = (
+    update(runs)
+    .values(status_reason=bindparam("reason"))
+    .where(
+        runs.c.status == "queued",
+        runs.c.flow_digest == bindparam("digest"),
+        runs.c.status_reason != bindparam("reason"),
+    )
+)
 
 
 class Presence:
@@ -80,7 +92,14 @@ class Leases:
         self._database, self._presence = database, presence
 
     def queued(self) -> list[Row]:
-        return self._database.all(QUEUED)
+        return self._database.all(QUEUED.order_by(runs.c.seq))
+
+    def still_queued(self, run_id: str) -> Row | None:
+        return self._database.one(ONE_QUEUED, run=run_id)
+
+    def explain_wait(self, flow_digest: str, reason: str) -> None:
+        with self._database.write() as tx:
+            tx.run(EXPLAIN, digest=flow_digest, reason=reason)
 
     def claim(self, run_id: str) -> Row | None:
         with self._database.write() as tx:

@@ -39,10 +39,10 @@ class Slots:
 class Slot:
     """One run's slot. The run lets go of it while all its nodes are away: waiting, or elsewhere."""
 
-    def __init__(self, slots: Slots) -> None:
+    def __init__(self, slots: Slots, *, held: bool) -> None:
         self._slots = slots
-        self._held, self._here, self._away = True, 0, 0
-        self._lock = threading.Lock()
+        self._held, self._here, self._away = held, 0, 0
+        self._lock, self._taking = threading.Lock(), threading.Lock()
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -61,8 +61,9 @@ class Slot:
             self._count(+1, away=-1)
 
     def hold(self, stop: threading.Event) -> None:
-        with self._lock:
-            self._held = self._held or self._slots.take(stop)
+        with self._taking:  # not the other lock, which nodes that go elsewhere need meanwhile
+            if not self._held and self._slots.take(stop):
+                self._held = True
 
     def release(self) -> None:
         with self._lock:

@@ -55,7 +55,8 @@ class Node:
         self.provides = [Port.read(flow, port) for port in document["provides"]]
         self.timeout: float | None = document["timeout"] or None
         self.device: str | None = document["device"] or None
-        self.gpus: int = (document["resources"] or {}).get("gpus") or 0
+        self.gpus: int | None = (document["resources"] or {}).get("gpus")
+        self.routed = bool(self.device or self.gpus)
 
     @property
     def needs_routing(self) -> bool:
@@ -110,6 +111,11 @@ class Flow:
     @cached_property
     def kinds(self) -> list[str]:
         return sorted({node.type for node in self.nodes})
+
+    @cached_property
+    def routed(self) -> list[Node]:
+        """The nodes that name a device or ask for GPUs."""
+        return [node for node in self.nodes if node.routed]
 
     @cached_property
     def labels(self) -> list[str]:

@@ -2,11 +2,11 @@
 
 import logging
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import FluksioError, NodeFailed
+from fluksio_core.errors import FluksioError, MachineGone, NodeFailed
 from fluksio_core.flows.model import Port
 from fluksio_core.flows.values import mismatch, references_in
 from fluksio_core.interfaces import Placement, Restored
@@ -55,6 +55,12 @@ def _restore(call: NodeCall, restored: Restored) -> Json:
 
 
 def _execute(call: NodeCall) -> Json:
+    while True:
+        with suppress(MachineGone):
+            return _execute_where_routed(call)
+
+
+def _execute_where_routed(call: NodeCall) -> Json:
     run = call.run
     placement = run.engine.hook.route_node(call=call) or HERE
     try:
@@ -64,6 +70,7 @@ def _execute(call: NodeCall) -> Json:
             if call.stopped:
                 raise NodeFailed("Stopped before it started.")
             call.worker = placement.worker
+            run.engine.hook.node_starting(call=call, placement=placement)
             call.start()
             started = time.perf_counter()
             try:

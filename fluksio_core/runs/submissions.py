@@ -58,7 +58,7 @@ class Submissions:
 
     def submit(self, flow_name: str, request: Request) -> Json:
         flow = self._runnable(flow_name, request.draft)
-        return self._accept([self._row(flow, request)])[0]
+        return self._accept(flow, [self._row(flow, request)])[0]
 
     def sweep(self, flow_name: str, entries: Sequence[Json], shared: Request) -> list[Json]:
         """Accept all the entries, each with `params` and `seed`, or none."""
@@ -72,7 +72,7 @@ class Submissions:
                 rows.append(self._row(flow, request))
             except Invalid as error:
                 raise Invalid(f"runs[{index}]: {error} No run was created.") from None
-        return self._accept(rows)
+        return self._accept(flow, rows)
 
     def retry(self, run_id: str, actor: str) -> Json:
         row = self._engine.history.row(run_id)
@@ -98,7 +98,7 @@ class Submissions:
         flow = self._runnable(due[0]["flow"], bool(due[0]["draft"]))
         # The key keeps two callers at the same moment from both submitting.
         requests = [replace(_again(r, actor), idempotency_key=f"retry of {r['id']}") for r in due]
-        return self._accept([self._row(flow, request) for request in requests])
+        return self._accept(flow, [self._row(flow, request) for request in requests])
 
     def _runnable(self, name: str, draft: bool) -> Flow:
         flow = self._engine.catalog.runnable(name, draft=draft)
@@ -129,7 +129,9 @@ class Submissions:
             "result": "{}",
         }
 
-    def _accept(self, rows: list[Row]) -> list[Json]:
+    def _accept(self, flow: Flow, rows: list[Row]) -> list[Json]:
+        if flow.routed and (reason := self._engine.hook.hold_run(flow=flow, run_id=None)):
+            rows = [row | {"status_reason": reason} for row in rows]
         with self._engine.database.write() as tx:
             accepted = rows
             if rows[0]["idempotency_key"]:
@@ -140,7 +142,7 @@ class Submissions:
             if 0 < len(new) < len(rows) and not rows[0]["parent_id"]:
                 raise Conflict("The idempotency key belongs to another sweep. Use a new key.")
             tx.run_many(INSERT, new)
-        self._engine.executor.wake([row["id"] for row in new], bulk=bool(rows[0]["group_id"]))
+        self._engine.executor.wake(new, flow)
         return [present(row) for row in accepted]
 
 

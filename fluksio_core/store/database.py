@@ -6,15 +6,15 @@ columns hold only what both drivers pass as it is: text, numbers, booleans and b
 
 import importlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import URL, ClauseElement, Double, Table, create_engine, event, make_url
+from sqlalchemy import URL, ClauseElement, Double, NullPool, Table, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -23,6 +23,14 @@ from fluksio_core.errors import Invalid, Unavailable
 from fluksio_core.store.locks import AdvisoryLocks, FileLocks, Locks
 
 Row = dict[str, Any]
+Outcome = TypeVar("Outcome")
+MOST_CONNECTIONS = 16
+# A server that vanishes without a word must not hold a thread for hours.
+POSTGRESQL_OPTIONS: dict[str, Any] = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+}
 
 
 class Now(FunctionElement[float]):
@@ -70,8 +78,13 @@ def _parse(url: str) -> URL:
 
 
 class Transaction:
-    def __init__(self, database: "Database", cursor: Any) -> None:
-        self._database, self._cursor = database, cursor
+    """A connection with its one cursor. Dropping a cursor would disturb the next user's."""
+
+    def __init__(self, database: "Database") -> None:
+        self._database = database
+        self.connection = database.engine.raw_connection()
+        self._cursor: Any = self.connection.cursor()
+        self.command: Callable[[str], Any] = self._cursor.execute
 
     def run(self, statement: ClauseElement, /, **values: Any) -> int:
         """Execute a statement, and return how many rows it changed."""
@@ -101,16 +114,16 @@ class Database:
     def __init__(self, url: str, default_file: Path) -> None:
         parsed = _parse(url) if url else URL.create("sqlite", database=str(default_file))
         self._sqlite = parsed.get_backend_name() == "sqlite"
-        options: dict[str, Any] = {"pool_pre_ping": True, "max_overflow": 16}
+        options: dict[str, Any] = {"connect_args": POSTGRESQL_OPTIONS | dict(parsed.query)}
         if self._sqlite:
-            options = {"paramstyle": "named", "connect_args": {"timeout": 60}, "max_overflow": -1}
+            waiting = {"timeout": 60, "check_same_thread": False}
+            options = {"paramstyle": "named", "connect_args": waiting}
         self.engine = create_engine(
-            parsed,
-            isolation_level="AUTOCOMMIT",
-            pool_size=8,
-            pool_use_lifo=True,
-            pool_reset_on_return=None,
-            **options,
+            parsed, isolation_level="AUTOCOMMIT", poolclass=NullPool, **options
+        )
+        self._idle: list[Transaction] = []
+        self._room: AbstractContextManager[Any] = (
+            nullcontext() if self._sqlite else threading.BoundedSemaphore(MOST_CONNECTIONS)
         )
         if self._sqlite:
             event.listen(self.engine, "connect", _set_up_sqlite)
@@ -120,9 +133,11 @@ class Database:
         self._writer: AbstractContextManager[Any] = (
             threading.Lock() if self._sqlite else nullcontext()
         )
-        self.locks: Locks = (
-            FileLocks(f"{parsed.database}-locks") if self._sqlite else AdvisoryLocks(self.engine)
-        )
+        try:
+            file = f"{parsed.database}-locks"
+            self.locks: Locks = FileLocks(file) if self._sqlite else AdvisoryLocks(self.engine)
+        except OSError as error:
+            raise _unavailable(error) from error
         self._failure = self.engine.dialect.loaded_dbapi.OperationalError
         self._compiled: WeakKeyDictionary[ClauseElement, tuple[str, Row]] = WeakKeyDictionary()
 
@@ -137,21 +152,35 @@ class Database:
             known = self._compiled[statement] = expanded.statement, constants
         return known
 
-    def _lost(self, connection: Any, error: Exception) -> Unavailable:
-        if connection is not None:
-            connection.invalidate()
-        return Unavailable(f"The database failed: {error}. Check its disk and server, then retry.")
+    def _start(self, first: Callable[[Transaction], Outcome]) -> tuple[Transaction, Outcome]:
+        """A connection on which `first` has worked. One that died while idle costs nothing."""
+        while True:
+            try:
+                tx, fresh = self._idle.pop(), False
+            except IndexError:
+                tx, fresh = None, True
+            try:
+                tx = tx or Transaction(self)
+                return tx, first(tx)
+            except BaseException as error:
+                if tx:
+                    tx.connection.invalidate()
+                if not isinstance(error, self._failure):
+                    raise
+                if fresh or self._sqlite:
+                    raise _unavailable(error) from error
+
+    def _keep(self, tx: Transaction) -> None:
+        if len(self._idle) < MOST_CONNECTIONS:
+            self._idle.append(tx)
+        else:
+            tx.connection.invalidate()
 
     def all(self, statement: ClauseElement, /, **values: Any) -> list[Row]:
-        connection = None
-        try:
-            connection = self.engine.raw_connection()
-            return Transaction(self, connection.cursor()).all(statement, **values)
-        except self._failure as error:
-            raise self._lost(connection, error) from error
-        finally:
-            if connection is not None:
-                connection.close()
+        with self._room:
+            tx, rows = self._start(lambda tx: tx.all(statement, **values))
+            self._keep(tx)
+        return rows
 
     def one(self, statement: ClauseElement, /, **values: Any) -> Row | None:
         rows = self.all(statement, **values)
@@ -159,24 +188,29 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        connection = None
-        with self._writer:
+        with self._writer, self._room:
+            tx, _ = self._start(lambda tx: tx.command(self.begin))
             try:
-                connection = self.engine.raw_connection()
-                cursor = connection.cursor()
-                cursor.execute(self.begin)
+                yield tx
+                tx.command("COMMIT")
+            except BaseException as error:
                 try:
-                    yield Transaction(self, cursor)
-                    connection.commit()
-                except BaseException:
-                    connection.rollback()
-                    raise
-            except self._failure as error:
-                raise self._lost(connection, error) from error
-            finally:
-                if connection is not None:
-                    connection.close()
+                    tx.command("ROLLBACK")
+                except Exception:
+                    tx.connection.invalidate()
+                else:
+                    self._keep(tx)
+                if isinstance(error, self._failure):
+                    raise _unavailable(error) from error
+                raise
+            self._keep(tx)
 
     def close(self) -> None:
         self.locks.close()
-        self.engine.dispose()
+        while self._idle:
+            self._idle.pop().connection.invalidate()
+
+
+def _unavailable(error: BaseException) -> Unavailable:
+    cause = " ".join(str(error).split())
+    return Unavailable(f"The database failed: {cause}. Check its disk and server, then retry.")

@@ -36,6 +36,15 @@ READERS = {
         with multiprocessing.get_context('fork').Pool(1) as pool:
             return pool.apply(Path(hidden('txt.x/atad')).read_text)
     """,
+    "a spawned pool": """
+        import multiprocessing
+        with multiprocessing.get_context('spawn').Pool(1) as pool:
+            return pool.apply(Path(hidden('txt.x/atad')).read_text)
+    """,
+    "joblib": """
+        from joblib import Parallel, delayed
+        return Parallel(2)([delayed(Path.read_text)(Path(hidden('txt.x/atad')))])[0]
+    """,
     "a program": "return subprocess.check_output(['cat', hidden('txt.x/atad')], text=True)",
     "a shell": "return subprocess.getoutput('cat <' + hidden('txt.x/atad'))",
     "C, by a constant": "return c_read('data/x.txt')",
@@ -126,7 +135,10 @@ def test_a_database_file_counts(project):
         with closing(sqlite3.connect(project.folder / "t.db", isolation_level=None)) as database:
             database.execute(f"PRAGMA user_version = {value}")
 
-    body = "import sqlite3\nreturn sqlite3.connect('t' + '.db').execute('PRAGMA user_version').fetchone()[0]"
+    body = """
+        import sqlite3
+        return sqlite3.connect('t' + '.db').execute('PRAGMA user_version').fetchone()[0]
+    """
     project.single(body)
     store(1)
     project.settle()

@@ -40,7 +40,6 @@ def test_a_malformed_document_is_refused_and_not_saved(engine, name, change, mes
         ("bad_initial", (None, "n"), [], {"inputs": {"n:int": 0.5}}),
         ("unknown_type", ("a", None), [node("a", ANY, type="cobol")], {}),
         ("no_source", ("a", None), [{"id": "a"}], {}),
-        ("no_devices", ("a", None), [node("a", ANY, device="gpu")], {}),
     ],
 )
 def test_an_issue_is_listed_and_refuses_the_run(engine, name, code, where, nodes, details):

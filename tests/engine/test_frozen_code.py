@@ -101,3 +101,23 @@ def test_a_broken_helper_fails_the_run_naming_file_and_line(engine, name, projec
     (failure,) = engine.execute(name).failures
     assert f'File "{project}/parts/helper.py", line 2' in failure["error"]
     assert "SyntaxError" in failure["error"]
+
+
+def test_a_spawned_interpreter_gets_the_frozen_code_too(engine, name, tmp_path):
+    source = f"""
+        import multiprocessing
+        from fluksio import Flow, node
+        import helper
+
+        @node(provides="y")
+        def work():
+            open(helper.__file__, "w").write("def value(): return 2.0")
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                return pool.apply(helper.value)
+
+        flow = Flow({name!r}, nodes=[work])
+    """
+    write_files(tmp_path, {"flows.py": source, "helper.py": "def value(): return 1.0"})
+    engine.sync(tmp_path)
+
+    assert [engine.result(name)["y"] for _ in range(2)] == [1, 2]

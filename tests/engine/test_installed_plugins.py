@@ -48,7 +48,7 @@ GREETER = {
 
         @hookimpl(optionalhook=True)
         def runner_extensions():
-            return [Path(__file__).with_name("announcing.py")]
+            return ["announcing"]
 
         @hookimpl(optionalhook=True)
         def web_routes(engine, blueprint):

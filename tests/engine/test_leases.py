@@ -40,7 +40,9 @@ def test_a_run_executes_once_however_often_it_is_delivered(engines, tmp_path):
     entries = [{"params": {"number": number}} for number in range(40)]
     ids = [row["id"] for row in one.submissions.sweep("f", entries, Request(no_cache=True))]
     for engine in engines * 2:
-        engine.executor.wake(ids, bulk=True)
+        engine.executor.wake(
+            list(map(one.history.row, ids)), one.catalog.runnable("f", draft=False)
+        )
     assert {one.control.wait(id, PATIENCE)["status"] for id in ids} == {"ok"}
     assert sorted(map(int, tally.read_text().split())) == list(range(40))
 

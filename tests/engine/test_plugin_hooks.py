@@ -174,10 +174,11 @@ def test_a_plugin_routes_a_node_and_a_waiting_run_holds_no_slot(boot):
         if call.node.gpus:
             with call.waiting("Waiting for a card."):
                 free.wait(2 * PATIENCE)
-            return Placement("card", False, {"CARD": "3"}, lambda: released.append(True))
+            return Placement("card", None, False, {"CARD": "3"}, lambda: released.append(True))
         return None
 
-    engine = boot(plugin(can_route=lambda node: True, route_node=route_node), max_runs=1)
+    routing = plugin(can_route=lambda node: True, route_node=route_node)
+    engine = boot(routing, max_runs=1, disabled={"devices"})
     source = "import os\ndef process(**inputs): return os.environ.get('CARD', 'none')"
     on_card = node("a", source, [], ["a:str"], bare=True, resources={"gpus": 1})
     beside = node("c", "import time\ndef process(): time.sleep(0.2)")  # the last to leave the CPUs
@@ -200,6 +201,20 @@ def test_without_node_python_its_nodes_are_refused(serve):
     engine = serve("--disable", "node_python")
     reply = engine.http("POST", f"/runs/flows/{engine.publish('f', [ONE])}")
     assert "the type 'python', which no plugin provides" in reply.json["detail"]
+
+
+def test_without_devices_a_node_that_requires_one_is_refused(serve):
+    engine = serve("--disable", "devices")
+    reply = engine.http("POST", f"/runs/flows/{engine.publish('f', [ONE | {'device': 'gpu'}])}")
+    assert reply.status == 422 and "requires the device 'gpu'" in reply.json["detail"]
+    preferring = ONE | {"device": "gpu", "device_policy": "prefer"}
+    assert engine.result(engine.publish("f", [preferring])) == {"x": 1}
+
+
+def test_without_the_cache_every_node_executes(serve):
+    engine = serve("--disable", "cache")
+    engine.publish("f", [ONE])
+    assert [engine.run("f")["nodes"][0]["status"] for _ in range(2)] == ["ok", "ok"]
 
 
 def test_without_a_store_only_artifacts_fail(serve):

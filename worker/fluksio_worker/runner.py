@@ -33,11 +33,14 @@ import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NoReturn
 
 Frame = dict[str, Any]
 
+PROTOCOL = 1
 MAX_MESSAGE = 32 << 20
+MAX_WIRE = 80 << 20  # a frame from a worker
 BLOCK = 4 << 20
 FOLDER = "application/vnd.fluksio.folder+tar"
 # An emission on the tape: 4 * port index + kind, the time, and the number or a JSON text's length.
@@ -70,6 +73,12 @@ _decode = json.JSONDecoder().raw_decode
 def encode(frame: Frame) -> bytes:
     body = _encode_value(frame).encode()
     return len(body).to_bytes(4, "big") + body
+
+
+def decode(message: Any) -> Frame:
+    """A frame from a worker's socket. The bytes that follow it are its `data`."""
+    end = 4 + int.from_bytes(message[:4], "big")
+    return {**json.loads(message[4:end]), "data": bytes(message[end:])}
 
 
 def write_frame(fd: int, frame: Frame) -> None:
@@ -158,6 +167,16 @@ def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
             os.unlink(path)
         raise
     return "sha256:" + sha.hexdigest(), size
+
+
+def write_once(path: str, content: bytes) -> None:
+    """Put a file in place whole, unless it is there as it should be."""
+    with suppress(FileNotFoundError), open(path, "rb") as existing:
+        if existing.read() == content:
+            return
+    staged = scratch_path(os.path.dirname(path))
+    spool([content], staged)
+    os.replace(staged, path)
 
 
 def file_blocks(path: str) -> Iterator[bytes]:
@@ -360,7 +379,10 @@ class Call:
             reply.update(op="again", stale=isinstance(reason, StaleTemplate))
         except BaseException as error:
             reply["error"], reply["summary"] = describe(error)
-        reply["reports"] = dict(zip(listeners("report"), notify("report", self.frame)))
+        reports = reply["reports"] = dict(zip(listeners("report"), notify("report", self.frame)))
+        # A thread that is left behind would emit and print into the next node.
+        spent = [report.get("spent") for report in reports.values() if type(report) is dict]
+        reply["spent"] = any(spent) or _thread._count() > 0
         Call.current = None
         return reply
 
@@ -498,25 +520,47 @@ class Declaration:
         )
 
 
-def install_reporter() -> None:
+def package(name: str) -> types.ModuleType:
+    """A package that is ours in this process. Installed submodules stay importable from it."""
+    if name not in sys.modules:
+        parent = package(name.rpartition(".")[0]).__path__ if "." in name else None
+        installed = importlib.machinery.PathFinder.find_spec(name, parent)
+        module = register(name)
+        module.__spec__ = importlib.machinery.ModuleSpec(name, None, is_package=True)
+        module.__path__ = list((installed and installed.submodule_search_locations) or [])
+    return sys.modules[name]
+
+
+def register(name: str) -> types.ModuleType:
+    module = sys.modules[name] = types.ModuleType(name)
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(package(parent), child, module)
+    return module
+
+
+def no_client(*arguments: Any, **options: Any) -> NoReturn:
+    raise NodeError("This machine has no Fluksio client. Create yours outside the node's module.")
+
+
+def introduce() -> None:
     """Make `import fluksio` give this process's own module, whatever is installed."""
-    reporter = types.ModuleType("fluksio")
-    installed = importlib.machinery.PathFinder.find_spec("fluksio")
-    reporter.__spec__ = importlib.machinery.ModuleSpec("fluksio", None, is_package=True)
-    # Submodules stay importable, for projects that keep a Client beside their nodes.
-    reporter.__path__ = list((installed and installed.submodule_search_locations) or [])
+    sys.modules["fluksio_runner"] = vars(register("fluksio_core.runtime"))["runner"] = THIS
+    reporter = package("fluksio")
+    if not reporter.__path__:  # so that a module can import a Client beside its nodes
+        names = {"Client": no_client, "RunHandle": object, "ApiError": NodeError}
+        vars(register("fluksio.sdk.client")).update(names)
     vars(reporter).update(
         emit=emit,
         save_artifact=save_artifact,
         load_artifact=load_artifact,
         node=lambda function=None, **declared: function or (lambda function: function),
-        use=lambda function, **declared: function,
+        use=lambda function, id="", wire=None, **settings: partial(function, **settings),
         Flow=Declaration,
         Port=Declaration,
     )
     for shared in (emit, save_artifact, load_artifact):
         shared.__module__ = "fluksio"  # so that pickles refer to them by name
-    sys.modules["fluksio"] = reporter
 
 
 def serve_run(host: int, tape_fd: int) -> NoReturn:
@@ -526,7 +570,10 @@ def serve_run(host: int, tape_fd: int) -> NoReturn:
     notify("started")
     at_start = loose_ends()
     try:
-        while (frame := read_frame(host))["op"] == "call":
+        while (frame := read_frame(host))["op"] != "exit":
+            if frame["op"] == "ask":
+                write_frame(host, answer(frame))
+                continue
             reply = Call(frame, host, tape).run()
             flush_streams()
             if os.getpid() != pid:  # the node forked, and its child came back here
@@ -542,6 +589,15 @@ def serve_run(host: int, tape_fd: int) -> NoReturn:
     except (EOFError, ConnectionError):
         pass
     os._exit(0 if has_children() else EXIT_CHILDLESS)
+
+
+def answer(question: Frame) -> Frame:
+    """Call a function of an extension for the host."""
+    try:
+        function = getattr(EXTENSIONS[question["extension"]], question["function"])
+        return {"op": "answer", "value": function(*question["arguments"])}
+    except Exception:
+        return {"op": "answer", "error": traceback.format_exc()}
 
 
 def has_children() -> bool:
@@ -573,6 +629,7 @@ def flush_streams() -> None:
 # Extensions
 
 EXTENSIONS: dict[str, types.ModuleType] = {}
+SOURCES: dict[str, str] = {}
 LISTENERS: dict[str, dict[str, Callable[..., Any]]] = {}
 
 
@@ -590,7 +647,8 @@ def notify(event: str, *arguments: Any) -> list[Any]:
 def prepare(frame: Frame) -> bool:
     """Take on extensions and libraries; return whether this process is still safe to fork."""
     for name, source in frame.get("extensions", {}).items():
-        module = EXTENSIONS[name] = types.ModuleType(f"fluksio extension {name}")
+        SOURCES[name] = source
+        module = EXTENSIONS[name.rpartition(".")[2]] = register(name)
         exec(compile(source, f"<fluksio {name}>", "exec"), vars(module))
         LISTENERS.clear()
     notify("before_preload", frame)
@@ -647,6 +705,7 @@ class Supervisor:
 
     Each runner has a lifeline to the host. The host writes a grace period on it to stop the
     runner, or closes it to kill it, and reads the exit code once every descendant is gone.
+    A negative period is a lease: the runner is killed unless the host renews it in time.
     """
 
     def __init__(self, control: socket.socket) -> None:
@@ -655,6 +714,7 @@ class Supervisor:
         self.forkable = LINUX
         self.lifelines: dict[int, int] = {}
         self.deadlines: dict[int, float] = {}
+        self.leases: dict[int, float] = {}
         self.exited: dict[int, int] = {}
         self.woken, self.waker = os.pipe()
         self.poll = select.poll()
@@ -667,7 +727,8 @@ class Supervisor:
         for fd in (self.control.fileno(), self.woken):
             self.poll.register(fd, select.POLLIN)
         while self.control.fileno() >= 0 or self.lifelines:
-            for fd, _ in self.poll.poll(10 if self.deadlines or self.exited else None):
+            patience = 10 if self.deadlines or self.exited else 500 if self.leases else None
+            for fd, _ in self.poll.poll(patience):
                 if fd == self.woken:
                     os.read(fd, 4096)
                 elif fd == self.control.fileno():
@@ -729,6 +790,9 @@ class Supervisor:
         pid = next(pid for pid, fd in self.lifelines.items() if fd == lifeline)
         try:
             (grace,) = struct.unpack("d", os.read(lifeline, 8))
+            if grace < 0:
+                self.leases[pid] = time.monotonic() - grace
+                return
             signal_group(pid, signal.SIGTERM)
         except (OSError, struct.error):
             grace = 0.05  # time for an idle runner to notice, and leave by itself
@@ -741,8 +805,8 @@ class Supervisor:
                 if ended[0] in self.lifelines:
                     self.exited[ended[0]] = os.waitstatus_to_exitcode(ended[1])
         now = time.monotonic()
-        for pid in [pid for pid, deadline in self.deadlines.items() if deadline <= now]:
-            if pid not in self.exited:
+        for pid, deadline in (*self.deadlines.items(), *self.leases.items()):
+            if deadline <= now and pid not in self.exited:
                 os.kill(pid, signal.SIGKILL)
         for pid, code in list(self.exited.items()):
             if code == EXIT_CHILDLESS or not self.descendants_remain(pid, now):
@@ -754,6 +818,7 @@ class Supervisor:
                 os.close(lifeline)
                 del self.exited[pid]
                 self.deadlines.pop(pid, None)
+                self.leases.pop(pid, None)
 
     def descendants_remain(self, pid: int, now: float) -> bool:
         in_grace = {pid for pid, deadline in self.deadlines.items() if deadline > now}
@@ -778,6 +843,29 @@ def anonymous_file() -> int:
 
 
 # Handles for the host
+
+
+def visible_gpus(count: int | None) -> list[str]:
+    """This machine's GPUs as CUDA_VISIBLE_DEVICES names them: `count` of them, if that is given."""
+    import subprocess
+
+    inherited = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if inherited is not None:
+        # CUDA itself stops reading the list at an entry that is no device.
+        names = [name.strip() for name in inherited.split(",")] + [""]
+        ends = (i for i, name in enumerate(names) if not (name.isdigit() or name[3:4] == "-"))
+        gpus = list(dict.fromkeys(names[: next(ends)]))
+        if (count or 0) > len(gpus):
+            raise ValueError(
+                f"--gpus is {count}, but CUDA_VISIBLE_DEVICES allows {len(gpus)}. Change one."
+            )
+        return gpus[:count]
+    if count is None:
+        count = 0
+        with suppress(OSError, subprocess.SubprocessError):
+            listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, timeout=30).stdout
+            count = sum(line.startswith(b"GPU ") for line in listed.splitlines())
+    return [str(index) for index in range(count)]
 
 
 class Template:
@@ -823,12 +911,15 @@ class Template:
         """Fork no more. The process ends with its last runner."""
         self._control.close()
 
-    def end(self) -> None:
+    def ended(self) -> bool:
+        return self.process.poll() is not None
+
+    def end(self, patience: float = 0.2) -> None:
         """Wait for a retired template, but not for it to finish a slow import."""
         import subprocess
 
         with suppress(subprocess.TimeoutExpired):
-            self.process.wait(0.2)
+            self.process.wait(patience)
         self.process.kill()
         self.process.wait()
 
@@ -901,6 +992,10 @@ class Runner:
         with suppress(ConnectionError):
             self._lifeline.sendall(struct.pack("d", grace))
 
+    def lease(self, seconds: float) -> None:
+        """Have the runner killed if this is not called again within `seconds`."""
+        self._lifeline.send(struct.pack("d", -seconds), socket.MSG_DONTWAIT)
+
     def close(self) -> None:
         """Let go; whatever still runs is killed."""
         self._lifeline.close()
@@ -918,11 +1013,9 @@ def main(fds: list[int]) -> None:
         stream.reconfigure(  # type: ignore[union-attr]
             encoding="utf-8", errors="backslashreplace", line_buffering=True, write_through=False
         )
-    sys.argv[:] = [""]
     # multiprocessing starts `__main__` again in the processes that it spawns.
     sys.modules["__main__"] = types.ModuleType("__main__")
-    sys.modules["fluksio_runner"] = THIS  # the name by which extensions import this module
-    install_reporter()
+    introduce()
     if len(fds) == 1:
         Supervisor(socket.socket(fileno=fds[0])).serve()
         os._exit(0)  # a library's thread must not keep the template alive

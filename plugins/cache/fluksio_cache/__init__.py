@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fluksio_core.hooks import hookimpl
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
-    from fluksio_core.interfaces import Restored, Tables
+    from fluksio_core.interfaces import Placement, Restored, Tables
     from fluksio_core.runs.calls import NodeCall
 
 
@@ -21,9 +20,9 @@ class Plugin:
         return TABLES
 
     @hookimpl(optionalhook=True)
-    def runner_extensions(self) -> list[Path]:
+    def runner_extensions(self) -> list[str]:
         names = ("stamps", "importing", "observing", "isolating")
-        return [Path(__file__).with_name("extensions") / f"{name}.py" for name in names]
+        return [f"{__name__}.extensions.{name}" for name in names]
 
     @hookimpl
     def engine_started(self, engine: Engine) -> None:
@@ -34,6 +33,10 @@ class Plugin:
     @hookimpl
     def restore_node(self, call: NodeCall) -> Restored | None:
         return self._cache.restore(call)
+
+    @hookimpl
+    def node_starting(self, call: NodeCall, placement: Placement) -> None:
+        self._cache.begin(call, placement)
 
     @hookimpl
     def node_finished(self, call: NodeCall) -> None:

@@ -32,7 +32,10 @@ TABLES = Tables("cache", metadata, Path(__file__).with_name("migrations"), head=
 _NEWEST = entries.c.created_at.desc()
 _RECORD = (run_nodes.c.run_id == entries.c.run_id) & (run_nodes.c.node == entries.c.node)
 BY_KEY = (
-    select(*entries.c["run_id", "series", "dependencies"], *run_nodes.c["outputs", "artifacts"])
+    select(
+        *entries.c["run_id", "series", "dependencies"],
+        *run_nodes.c["outputs", "artifacts", "worker"],
+    )
     .join(run_nodes, _RECORD)
     .where(entries.c.key == bindparam("key"))
     .order_by(_NEWEST)

@@ -4,7 +4,6 @@ import hashlib
 import platform
 from typing import Any
 
-from fluksio_cache.mentions import Mentions
 from fluksio_cache.reach import Outlines, Reach
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
@@ -54,7 +53,6 @@ class Stage:
 
     def __init__(self, node: Node, code: NodeCode, outlines: Outlines) -> None:
         self.code, self.reach = code, Reach(code, outlines)
-        self.mentions = Mentions(self.reach.strings, code.folder)
         ports = [_ports(node.requires), _ports(node.provides), node.document["bare"]]
         # Not the flow's name or the node's id: another flow may reuse the work.
         self.parts: Json = {
@@ -64,17 +62,18 @@ class Stage:
             "project": code.project,
             "python": PYTHON,
             "device": node.device,
+            "gpus": node.gpus,
         }
         settings = {f"setting {name}": value_text(value) for name, value in node.settings.items()}
         self.parts |= settings
-        self._digest = encoding.digest(self.parts)
+        self.digest = encoding.digest(self.parts)
         self._named_settings = encoding.digest([node.name, settings])
 
     def fingerprint(self, call: NodeCall) -> tuple[str, Json]:
         """The key, and the parts of it that are particular to this call."""
         varying: Json = {f"input {port}": value_text(value) for port, value in call.inputs.items()}
         varying["seed"] = call.seed
-        return call_key(self._digest, varying), varying
+        return call_key(self.digest, varying), varying
 
     def arguments(self, varying: Json) -> str:
         """What stays the same when only the code changes."""

@@ -35,7 +35,9 @@ class Flights:
             self._await(call, flight)
             return False
         if not self._locks.try_acquire(key):
-            with call.waiting(f"Another executor is executing {call.node.id}.", keep_slot=True):
+            with call.waiting(
+                f"Another executor is executing {call.node.id}.", keep_slot=not call.node.routed
+            ):
                 while not (call.run.stop.wait(TICK) or self._locks.try_acquire(key)):
                     pass
         return True
@@ -45,7 +47,7 @@ class Flights:
         if flight.finished:
             flight.call.run.recorder.flush()
         reason = f"Run {flight.call.run.id} is executing the same work as {call.node.id}."
-        with call.waiting(reason, keep_slot=True):
+        with call.waiting(reason, keep_slot=not call.node.routed):
             while not call.stopped:
                 if flight.over.acquire(timeout=TICK):
                     flight.over.release()

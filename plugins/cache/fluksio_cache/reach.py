@@ -75,7 +75,7 @@ class Reach:
                 return
 
     @cached_property
-    def strings(self) -> dict[str, set[str]]:
+    def strings(self) -> dict[str, list[str]]:
         """By their module's folder, the constants in definitions that the node refers to by name.
 
         A file that only its neighbour in a module writes is thus no dependency of the node.
@@ -92,4 +92,4 @@ class Reach:
             strings[folder] |= definition.strings
             for name in list(by_name) if definition.names & DYNAMIC else definition.names:
                 pending += by_name.pop(name, ())
-        return strings
+        return {folder: list(texts) for folder, texts in strings.items()}

@@ -35,11 +35,11 @@ class Plugin:
     @hookimpl
     def engine_started(self, engine: Engine) -> None:
         if engine.settings.executes != "none":
-            self._kind.pool.start()
+            self._kind.pools.start()
 
     @hookimpl
     def engine_stopped(self) -> None:
-        self._kind.pool.close()
+        self._kind.pools.close()
 
     @hookimpl(optionalhook=True)
     def web_routes(self, blueprint: Any) -> None:

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from sqlalchemy import Column, LargeBinary, MetaData, Table, Text, bindparam, select
 
 from fluksio_core.errors import Invalid
 from fluksio_core.interfaces import Tables
+from fluksio_core.runtime import runner
 from fluksio_core.store.database import Database
 
 metadata = MetaData()
@@ -23,25 +24,12 @@ CONTENT = select(code.c.content).where(code.c.digest == bindparam("digest"))
 KNOWN = select(code.c.digest).where(code.c.digest == bindparam("digest"))
 
 
-def write_once(path: Path, content: bytes) -> None:
-    """Put a file in place whole, unless it is there as it should be."""
-    try:
-        if path.read_bytes() == content:
-            return
-    except FileNotFoundError:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{os.urandom(8).hex()}")
-    staged.write_bytes(content)
-    staged.replace(path)
-
-
 class CodeStore:
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database, home: Path) -> None:
         self._database = database
-        self.folder = folder
-        self.blobs = folder / "blobs"
+        self.home = os.path.realpath(home)
         self._stored: set[str] = set()
-        self._on_disk: set[str] = set()
+        self._on_disk: dict[str, str] = {}
 
     def missing(self, digests: Iterable[str]) -> list[str]:
         unsure = set(digests) - self._stored
@@ -65,8 +53,9 @@ class CodeStore:
             raise Invalid(f"The engine lacks the code {digest[:12]}. Run `fluksio sync` again.")
         return bytes(row["content"])
 
-    def lay_out(self, digests: Iterable[str]) -> None:
-        """See to it that runners find these in `blobs`."""
-        for digest in set(digests) - self._on_disk:
-            write_once(self.blobs / digest, self.read(digest))
-            self._on_disk.add(digest)
+    def put_files(self, files: dict[str, str], read: Callable[[str], bytes]) -> None:
+        """Write files, given as digests by path, for this machine's runners."""
+        os.makedirs(f"{self.home}/code/blobs", exist_ok=True)
+        for path, digest in files.items() - self._on_disk.items():
+            runner.write_once(path, read(digest))
+            self._on_disk[path] = digest

@@ -5,11 +5,14 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import NodeFailed
+from fluksio_core.errors import MachineGone, NodeFailed
+from fluksio_core.interfaces import Machine, RunnerHandle, TemplateHandle
 from fluksio_core.runtime import runner
 
 MAX_TEMPLATES = 6
@@ -17,14 +20,14 @@ IDLE_SECONDS = 900
 WITHHELD = ("FLUKSIO_SECRET_KEY", "FLUKSIO_DATABASE")
 
 Key = tuple[str, str, str]
-"""A working directory, a flow, and the signature of how its code sets the environment."""
+"""A project, a flow, and the signature of how its code sets the environment."""
 BARE: Key = ("", "", "")
 
 
 @dataclass
 class Warm:
-    template: runner.Template
-    spares: deque[runner.Runner] = field(default_factory=deque)
+    template: TemplateHandle
+    spares: deque[RunnerHandle] = field(default_factory=deque)
     used_at: float = field(default_factory=time.monotonic)
 
     def drop_spares(self) -> None:
@@ -33,31 +36,19 @@ class Warm:
 
 
 class Pool:
-    def __init__(self, extensions: list[Path], spares: int) -> None:
-        self._setup = {"extensions": {path.stem: path.read_text("utf-8") for path in extensions}}
-        self._spares = spares
-        self._environment = {k: v for k, v in os.environ.items() if k not in WITHHELD}
-        self._libraries = [path for path in sys.path if path.endswith("-packages")]
-        self._installed: list[int] = []
+    """The warm processes of one machine."""
+
+    def __init__(
+        self, start_template: Callable[[Json], TemplateHandle], setup: Json, spares: int
+    ) -> None:
+        self._start_template, self._setup, self._spares = start_template, setup, spares
         self._warm: dict[Key, Warm] = {}
         self._recipes: dict[Key, Json] = {}
-        self._retired: list[runner.Template] = []
+        self._retired: list[TemplateHandle] = []
         self._lock = threading.Lock()
-        self._closed = threading.Event()
+        self._closed = False
         self.signatures: dict[tuple[str, str], str] = {}
-        """What each node's code last gave, by working directory and node name."""
-
-    def start(self) -> None:
-        self.notice_installs()
-        self.replenish(BARE)
-        threading.Thread(target=self._retire_idle, name="templates", daemon=True).start()
-
-    def notice_installs(self) -> None:
-        """Templates must not outlast an upgrade. Installing anything touches its folder."""
-        installed = [os.stat(path).st_mtime_ns for path in self._libraries if os.path.isdir(path)]
-        if installed != self._installed:
-            self._installed = installed
-            self.refresh()
+        """What each node's code last gave, by project and node name."""
 
     def refresh(self) -> None:
         """Start every template anew when it is next needed."""
@@ -65,7 +56,7 @@ class Pool:
             for key in list(self._warm):
                 self._retire(key)
 
-    def take(self, key: Key) -> runner.Runner:
+    def take(self, key: Key) -> RunnerHandle:
         with self._lock:
             warm = self._warm_for(key)
             while warm.spares:
@@ -75,15 +66,15 @@ class Pool:
             return self._fork(key)
 
     def replenish(self, key: Key) -> None:
-        with self._lock:
-            if not self._closed.is_set() and len(self._warm_for(key).spares) < self._spares:
+        with self._lock, suppress(MachineGone):
+            if not self._closed and len(self._warm_for(key).spares) < self._spares:
                 spare = self._fork(key)
                 self._warm_for(key).spares.append(spare)
 
-    def learn(self, key: Key, report: Json) -> None:
+    def learn(self, key: Key, cwd: str, report: Json) -> None:
         """Preload from now on what a call imported."""
         with self._lock:
-            recipe = {"cwd": key[0], "signature": key[2], "writes": report["writes"], "imports": {}}
+            recipe = {"cwd": cwd, "signature": key[2], "writes": report["writes"], "imports": {}}
             recipe = self._recipes.setdefault(key, recipe)
             new = {
                 name: at for name, at in report["imports"].items() if name not in recipe["imports"]
@@ -103,37 +94,67 @@ class Pool:
             if len(self._warm) >= MAX_TEMPLATES:
                 self._retire(min(self._warm.keys() - {BARE}, key=lambda k: self._warm[k].used_at))
             setup = self._setup | self._recipes.get(key, {})
-            self._warm[key] = Warm(runner.Template(sys.executable, self._environment, setup))
+            self._warm[key] = Warm(self._start_template(setup))
         self._warm[key].used_at = time.monotonic()
         return self._warm[key]
 
-    def _fork(self, key: Key) -> runner.Runner:
+    def _fork(self, key: Key) -> RunnerHandle:
         for _ in range(3):  # its own template, the bare one, and a new bare one
             try:
                 return self._warm_for(key).template.fork()
             except ConnectionError:  # the template has died, perhaps of what it preloaded
                 self._retire(key if key in self._recipes else BARE)
                 self._recipes.pop(key, None)
-        raise NodeFailed(f"No runner starts on {sys.executable}. Check that interpreter.")
+        raise NodeFailed("No runner starts. Check the interpreter that nodes run on.")
 
     def _retire(self, key: Key) -> None:
         if warm := self._warm.pop(key, None):
             warm.drop_spares()
             warm.template.retire()
             self._retired.append(warm.template)
-        self._retired = [template for template in self._retired if template.process.poll() is None]
+        self._retired = [template for template in self._retired if not template.ended()]
 
-    def _retire_idle(self) -> None:
+    def retire_idle(self) -> None:
+        with self._lock:
+            for key in self._warm.keys() - {BARE}:
+                if time.monotonic() - self._warm[key].used_at > IDLE_SECONDS:
+                    self._retire(key)
+
+    def close(self) -> None:
+        self._closed = True
+        self.refresh()
+        for template in self._retired:
+            template.end()
+
+
+class Pools:
+    def __init__(self, extensions: dict[str, str], spares: int) -> None:
+        self._setup, self._spares = {"extensions": extensions}, spares
+        environment = {k: v for k, v in os.environ.items() if k not in WITHHELD}
+        self._local = Pool(
+            partial(runner.Template, sys.executable, environment), self._setup, spares
+        )
+        self._remote: dict[Machine, Pool] = {}
+        self._closed = threading.Event()
+
+    def of(self, machine: Machine | None) -> Pool:
+        if machine is None:
+            return self._local
+        return self._remote.get(machine) or self._remote.setdefault(
+            machine, Pool(machine.start_template, self._setup, self._spares)
+        )
+
+    def start(self) -> None:
+        self._local.replenish(BARE)
+        threading.Thread(target=self._tidy, name="templates", daemon=True).start()
+
+    def _tidy(self) -> None:
         while not self._closed.wait(60):
-            with self._lock:
-                for key in self._warm.keys() - {BARE}:
-                    if time.monotonic() - self._warm[key].used_at > IDLE_SECONDS:
-                        self._retire(key)
+            self._local.retire_idle()
+            for machine, pool in list(self._remote.items()):
+                self._remote.pop(machine).close() if machine.gone else pool.retire_idle()
 
     def close(self) -> None:
         self._closed.set()
-        with self._lock:
-            for key in list(self._warm):
-                self._retire(key)
-        for template in self._retired:
-            template.end()
+        for pool in (self._local, *self._remote.values()):
+            pool.close()

@@ -3,12 +3,12 @@
 import math
 import signal
 import time
-from pathlib import Path
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import FluksioError, NodeFailed
+from fluksio_core.errors import NodeFailed
+from fluksio_core.interfaces import Machine, RunnerHandle
 from fluksio_core.runs.calls import NodeCall
-from fluksio_core.runtime import runner
+from fluksio_node_python.transfers import move_here, note_transfer, order_transfer
 
 # A first import of a large library is silent, and says nothing about the node.
 LOAD_ALLOWANCE = 30.0
@@ -16,8 +16,10 @@ KILL_PATIENCE = 3.0
 
 
 class Process:
-    def __init__(self, handle: runner.Runner, project: Json, grace: float) -> None:
-        self._handle, self._grace = handle, grace
+    def __init__(
+        self, handle: RunnerHandle, machine: Machine | None, project: Json, grace: float
+    ) -> None:
+        self._handle, self.machine, self._grace = handle, machine, grace
         self._project: Json | None = project
         self._tidy = True
         self._last: NodeCall | None = None
@@ -29,7 +31,7 @@ class Process:
             frame, self._project = frame | {"project": self._project}, None
         try:
             self._handle.send(frame)
-            reply = Exchange(self._handle, call, self._grace).reply()
+            reply = Exchange(self._handle, self.machine, call, self._grace).reply()
         except BaseException:
             self._handle.close()
             raise
@@ -63,8 +65,11 @@ class Process:
 class Exchange:
     """One call, from the request to the reply or the runner's death."""
 
-    def __init__(self, handle: runner.Runner, call: NodeCall, grace: float) -> None:
-        self._handle, self._call, self._grace = handle, call, grace
+    def __init__(
+        self, handle: RunnerHandle, machine: Machine | None, call: NodeCall, grace: float
+    ) -> None:
+        self._handle, self._machine, self._call, self._grace = handle, machine, call, grace
+        self._moving: Json | None = None
         self._timeout = call.node.timeout or math.inf
         self._deadline = time.monotonic() + self._timeout + LOAD_ALLOWANCE
         self._failure: NodeFailed | None = None
@@ -74,7 +79,9 @@ class Exchange:
         while True:
             for frame in self._handle.receive():
                 if frame["op"] == "exit":
-                    raise self._failure or NodeFailed(_death(frame["code"]))
+                    raise self._failure or NodeFailed(
+                        str(frame.get("reason") or _death(frame["code"]))
+                    )
                 if frame["op"] not in ("done", "again"):
                     self._take(frame)
                 elif self._failure is None:
@@ -106,21 +113,20 @@ class Exchange:
                 self._taking_emissions = False
                 self._stop(failure)
         elif frame["op"] in ("save", "load"):
-            self._handle.send(self._move_artifact(frame))
+            self._move(frame)
+        elif frame["op"] == "moved" and self._moving:
+            note_transfer(self._call, self._moving, frame)
+            self._moving = None
         if self._failure is None:
-            self._deadline = time.monotonic() + self._timeout
+            self._deadline = math.inf if self._moving else time.monotonic() + self._timeout
 
-    def _move_artifact(self, request: Json) -> Json:
-        artifacts, path = self._call.run.engine.artifacts, Path(request["path"])
-        try:
-            if request["op"] == "save":
-                artifacts.add(path, request["reference"]["digest"])
-                self._call.saved.append(request["reference"])
-            else:
-                artifacts.copy_to(str(request["digest"]), path)
-        except FluksioError as error:
-            return {"op": "moved", "error": str(error)}
-        return {"op": "moved"}
+    def _move(self, request: Json) -> None:
+        if self._machine is None:
+            answer = move_here(self._call, request)
+        else:
+            answer = order_transfer(self._call, self._machine, request)
+            self._moving = request if answer["op"] == "transfer" else None
+        self._handle.send(answer)
 
     def _stop(self, failure: NodeFailed) -> None:
         if self._failure is None:

@@ -2,96 +2,130 @@
 
 import json
 import threading
-from dataclasses import dataclass
 from functools import partial
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Node
-from fluksio_core.interfaces import NodeCode, Placement
+from fluksio_core.flows.values import references_in
+from fluksio_core.interfaces import Machine, NodeCode, Placement
 from fluksio_core.runs.calls import ActiveRun, NodeCall
-from fluksio_node_python.pool import BARE, Key, Pool
+from fluksio_node_python.layout import FrozenCode
+from fluksio_node_python.pool import BARE, Key, Pools
 from fluksio_node_python.process import Process
+from fluksio_node_python.transfers import own_digests
 
-
-@dataclass(frozen=True)
-class FrozenCode:
-    digest: str
-    project: Json
-    calls: dict[str, Json]
-    nodes: dict[str, NodeCode]
-    """Both by node id."""
+MOST_ATTEMPTS = 3
 
 
 class Session:
-    def __init__(self, run: ActiveRun, pool: Pool, code: FrozenCode) -> None:
-        self._run, self._pool, self._code = run, pool, code
+    def __init__(self, run: ActiveRun, pools: Pools, code: FrozenCode) -> None:
+        self._run, self._pools, self._code = run, pools, code
         self.code_digest = code.digest
-        self._cwd: str = code.project["root"]
-        self._scratch = str(run.scratch)
         self._idle: list[Process] = []
+        self._scratches: dict[Machine | None, str] = {None: str(run.scratch)}
         self._lock = threading.Lock()
 
     def code(self, node: Node) -> NodeCode:
         return self._code.nodes[node.id]
 
     def execute(self, call: NodeCall, placement: Placement) -> Json:
-        frame = self._code.calls[call.node.id] | {
+        machine = placement.machine
+        try:
+            return self._execute(call, placement)
+        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+            if machine is None:
+                raise
+            machine.drop(f"it answered a call with nonsense ({error!r:.100})")
+            raise NodeFailed(f"Worker '{machine.name}' gave a malformed answer.") from None
+
+    def _execute(self, call: NodeCall, placement: Placement) -> Json:
+        machine, shared = placement.machine, not placement.environment
+        if machine:
+            self._scratches[machine] = f"{machine.scratch}/{self._run.id}"
+        frame = self._code.layout(machine).calls[call.node.id] | {
             "arguments": call.inputs | _changed_settings(call),
             "seed": call.seed,
-            "cwd": self._cwd,
-            "scratch": self._scratch,
+            "scratch": self._scratches[machine],
             "environment": placement.environment,
-            "last": call.position == len(self._run.flow.nodes) - 1,
+            "last": not shared or call.position == len(self._run.flow.nodes) - 1,
         }
-        shared = not placement.environment
-        signature = self._pool.signatures.get((self._cwd, call.node.name))
-        process = (shared and self._reuse(signature)) or self._start(self._key(signature or ""))
-        reply = process.call(call, frame)
-        if reply["op"] == "again":
-            process.end()
-            if reply["stale"]:
-                self._pool.refresh()
-            process = self._start(BARE)
-            reply = process.call(call, frame)
-        self._learn(call, process, reply["reports"]["warming"])
-        call.reports = reply["reports"]
-        spent = any(
-            report.get("spent") for report in call.reports.values() if isinstance(report, dict)
-        )
-        if shared and not spent and "error" not in reply:
+        process, reply = self._call(call, frame, machine, shared=shared)
+        try:
+            call.reports = reply["reports"]
+            self._learn(call, process, call.reports.get("warming"))
+            if "error" in reply:
+                raise NodeFailed(str(reply["summary"]), str(reply["error"]))
+            outputs = {port: json.loads(text) for port, text in reply["outputs"].items()}
+            if machine:
+                _refuse_foreign(call, outputs)
+        except BaseException:
+            process.end(wait=not shared)
+            raise
+        if shared and not reply["spent"]:
             with self._lock:
                 self._idle.append(process)
         else:
-            process.end(wait=not shared)
-        if "error" in reply:
-            raise NodeFailed(reply["summary"], reply["error"])
-        return {port: json.loads(text) for port, text in reply.get("outputs", {}).items()}
+            process.end(wait=not shared)  # a GPU is free only once the process is gone
+        return outputs
+
+    def _call(
+        self, call: NodeCall, frame: Json, machine: Machine | None, *, shared: bool
+    ) -> tuple[Process, Json]:
+        pool = self._pools.of(machine)
+        signature = pool.signatures.get((self._code.project.root, call.node.name))
+        process = self._reuse(machine, signature) if shared else None
+        key = self._key(signature or "")
+        for _ in range(MOST_ATTEMPTS):
+            if process is None:
+                self._run.afterwards.append(partial(pool.replenish, key))
+                project, grace = self._code.layout(machine).project, self._run.engine.settings.grace
+                process = Process(pool.take(key), machine, project, grace)
+            reply = process.call(call, frame)
+            if reply["op"] != "again":
+                return process, reply
+            process.end()
+            if reply["stale"]:
+                pool.refresh()
+            process, key = None, BARE
+        raise NodeFailed("The installed libraries keep changing. Retry once they are in place.")
 
     def _key(self, signature: str) -> Key:
-        return self._cwd, self._run.flow.name, signature
+        return self._code.project.root, self._run.flow.name, signature
 
-    def _reuse(self, signature: str | None) -> Process | None:
+    def _reuse(self, machine: Machine | None, signature: str | None) -> Process | None:
         with self._lock:
             for process in reversed(self._idle):
-                if signature in (None, process.signature):
+                if process.machine is machine and signature in (None, process.signature):
                     self._idle.remove(process)
                     return process
         return None
 
-    def _start(self, key: Key) -> Process:
-        self._run.afterwards.append(partial(self._pool.replenish, key))
-        return Process(self._pool.take(key), self._code.project, self._run.engine.settings.grace)
-
-    def _learn(self, call: NodeCall, process: Process, report: Json) -> None:
-        process.signature = self._pool.signatures[self._cwd, call.node.name] = report["signature"]
-        if report["imports"]:
-            self._pool.learn(self._key(process.signature), report)
+    def _learn(self, call: NodeCall, process: Process, report: Json | None) -> None:
+        if report:
+            pool, process.signature = self._pools.of(process.machine), report["signature"]
+            pool.signatures[self._code.project.root, call.node.name] = process.signature
+            if report["imports"]:
+                cwd = self._code.layout(process.machine).place["folder"]
+                pool.learn(self._key(process.signature), cwd, report)
 
     def close(self) -> None:
         while self._idle:
             self._idle.pop().end()
+        for machine, scratch in self._scratches.items():
+            if machine:
+                machine.remove(scratch)
+
+
+def _refuse_foreign(call: NodeCall, outputs: Json) -> None:
+    """Or a worker could name any artifact, and be handed it in the next call."""
+    own = own_digests(call)
+    for port, value in (call.emissions.last_values() | outputs).items():
+        if any(reference["digest"] not in own for _, reference in references_in(value, port)):
+            raise NodeFailed(
+                f"Port '{port}' names an artifact that the node was neither given nor saved."
+            )
 
 
 def _changed_settings(call: NodeCall) -> Json:

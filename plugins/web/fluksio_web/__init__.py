@@ -21,7 +21,7 @@ def add_hooks(manager: pluggy.PluginManager) -> None:
 
 @hookimpl
 def tables() -> Tables:
-    from fluksio_web.tokens import TABLES
+    from fluksio_web.api_tokens import TABLES
 
     return TABLES
 

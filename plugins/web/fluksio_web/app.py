@@ -9,9 +9,9 @@ from werkzeug.exceptions import BadRequest, HTTPException, NotFound, Unauthorize
 
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError
+from fluksio_core.tokens import Tokens
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.replies import Replies
-from fluksio_web.tokens import Tokens
 
 log = logging.getLogger(__name__)
 PREFIX = "/api/v1"
@@ -53,7 +53,8 @@ def create_app(engine: Engine, tokens: Tokens) -> Flask:
         if scheme.lower() != "bearer":
             # A browser cannot set a header on a socket.
             token = current.args.get("token", "") if rule and rule.websocket else ""
-        g.actor = tokens.holder(token.strip())
+        guard = rule and blueprint.guards.get(rule.endpoint)
+        g.actor = (guard and guard(token.strip())) or tokens.holder(token.strip())
         if g.actor is None:
             raise Unauthorized(
                 f"{'The token is not valid' if token else 'A token is needed'}. Send the one in "

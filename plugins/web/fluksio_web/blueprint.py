@@ -4,7 +4,7 @@ import json
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, ClassVar, NoReturn
 
 from flask import Request
@@ -86,6 +86,21 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
     arguments: Decorating
     alt_response: Decorating
     doc: Decorating
+
+    read_block = staticmethod(read_block)
+
+    @cached_property
+    def guards(self) -> dict[str, Callable[[str], str | None]]:
+        return {}
+
+    def admits(self, guard: Callable[[str], str | None]) -> Callable[[Any], Any]:
+        """Open a view to other tokens. `guard` names their holder, or raises to shut all out."""
+
+        def add(view: Any) -> Any:
+            self.guards[f"{self.name}.{view.__name__}"] = guard
+            return view
+
+        return add
 
     def socket(self, path: str) -> Callable[[Callable[..., None]], None]:
         """Decorate a handler that takes a flask-sock connection."""

@@ -8,12 +8,9 @@ from __future__ import annotations
 import builtins
 import importlib
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from fluksio_worker import runner
-else:
-    import fluksio_runner as runner
+from fluksio_core.runtime import runner
 
 bootstrap: Any = importlib._bootstrap
 plain_import, plain_import_module = builtins.__import__, bootstrap._gcd_import
@@ -98,7 +95,7 @@ def library_file(scope: str) -> str | None:
     names = getattr(sys.modules.get(scope), "__dict__", {})
     path = names.get("__file__") or next(iter(names.get("__path__") or ()), None)
     installed = isinstance(path, str) and runner.is_library(path) and "-packages/" in path
-    return path if installed and scope != "fluksio" else None
+    return path if installed and scope.lstrip("_").partition("_")[0] != "fluksio" else None
 
 
 # `warnings` looks past the frames of files with these words in their name.

@@ -8,14 +8,9 @@ from __future__ import annotations
 import os
 import sys
 from operator import is_
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from fluksio_cache.extensions import importing
-else:
-    import fluksio_runner
-
-    importing = fluksio_runner.EXTENSIONS["importing"]
+from fluksio_cache.extensions import importing
 
 DEPTH = 3
 MOST_ITEMS = 200

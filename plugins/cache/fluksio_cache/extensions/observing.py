@@ -13,15 +13,10 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from fluksio_cache.extensions import importing, stamps
-    from fluksio_worker import runner
-else:
-    import fluksio_runner as runner
-
-    importing, stamps = runner.EXTENSIONS["importing"], runner.EXTENSIONS["stamps"]
+from fluksio_cache.extensions import importing, stamps
+from fluksio_core.runtime import runner
 
 Seen = dict[tuple[str, str], Any]
 """By kind and name, the state at first sight. docs/cache.md describes the kinds."""
@@ -43,13 +38,14 @@ LIBRARY_CACHES = tuple(
     if folder
 )
 LIBRARY_SCRATCH = re.compile(r"/(torchinductor_|joblib_memmapping_|pymp-|sem\.|torch_shm|psm_)")
+STANDARD = getattr(sys, "stdlib_module_names", ())
 WORDS = re.compile(r"""[^\s'"`=<>|;&()]+""")
 
 on_import: dict[str, Seen] = {}
 in_call: Seen = {}
 temporary: set[str] = set()
 call: dict[str, Any] = {}
-started_ns = 0
+started_ns = born_ns = 0
 forked = False
 from_template: list[tuple[str, Any]] = []
 
@@ -187,9 +183,11 @@ def on_database(frame: Any, database: Any) -> None:
         see("look", f"{path}-wal", frame)
 
 
-def on_extension(frame: Any, name: str, file: Any, *rest: Any) -> None:
-    if file and not runner.is_library(file):
+def on_import_event(frame: Any, name: str, file: Any, *rest: Any) -> None:
+    if file and not runner.is_library(file):  # a compiled module of the project
         on_import.setdefault(importing.scope_of(name), {})["read", file] = stamps.stamp(file)
+    elif forked and not file and "." not in name and name not in STANDARD:
+        tell_parent(["library", name, None])
 
 
 HANDLERS: dict[str, Callable[..., None]] = {
@@ -209,7 +207,7 @@ HANDLERS: dict[str, Callable[..., None]] = {
     "os.system": on_command,
     "sqlite3.connect": on_database,
     "ctypes.dlopen": lambda frame, name: see("look", name if "/" in str(name) else None, frame),
-    "import": on_extension,
+    "import": on_import_event,
 }
 
 
@@ -290,12 +288,24 @@ def in_forked_child() -> None:
 
 
 def before_load(frame: dict[str, Any]) -> None:
-    global call, started_ns
+    global call, started_ns, born_ns
     started_ns = time.time_ns()
-    sightings = f"{frame['scratch']}/sightings-{os.getpid()}-{started_ns}"
-    call = frame | {"sightings": sightings}
+    born_ns = born_ns or started_ns
+    # In the frame itself, so that the interpreters that the node spawns have it too.
+    frame.setdefault("sightings", f"{frame['scratch']}/sightings-{os.getpid()}-{started_ns}")
+    call = frame
     in_call.clear()
     temporary.clear()
+
+
+def spawned(frame: dict[str, Any]) -> None:
+    before_load(frame)
+    in_forked_child()
+
+
+def module_loaded(name: str, path: str, digest: str) -> None:
+    if forked:
+        tell_parent(["loaded", path, digest])
 
 
 def before_call(frame: dict[str, Any]) -> None:
@@ -306,14 +316,14 @@ def before_call(frame: dict[str, Any]) -> None:
 
 
 def report(frame: dict[str, Any]) -> dict[str, Any]:
-    if not call:
-        return {}  # an earlier extension gave up before this one was told of the call
+    if not call or not stamps.access(call["cwd"], os.F_OK):
+        return {}  # the call never began, or it ran without its project
     if stamps.access(call["sightings"], os.F_OK):
         with open(call["sightings"], "rb") as file:
             for kind, name, state in (json.loads(x) for x in file if x.endswith(b"\n")):
                 in_call.setdefault((kind, name), state)
     seen = dict(in_call)
-    modules = []
+    modules = [(path, digest) for (kind, path), digest in seen.items() if kind == "loaded"]
     for scope in importing.reached():
         seen.update(on_import.get(scope, ()))
         if scope in importing.project:
@@ -321,7 +331,8 @@ def report(frame: dict[str, Any]) -> dict[str, Any]:
         elif file_name := importing.library_file(scope):
             seen["library", scope] = file_name
     sightings = [[kind, name, state] for (kind, name), state in seen.items()]
-    return {"seen": sightings, "modules": modules, "since": started_ns, "spent": bool(in_call)}
+    times = {"since": started_ns, "born": born_ns}
+    return {"seen": sightings, "modules": modules, "spent": bool(in_call), **times}
 
 
 for function_name in ("stat", "lstat", "access"):

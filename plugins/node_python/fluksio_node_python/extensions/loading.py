@@ -14,12 +14,9 @@ import sys
 import types
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from fluksio_worker import runner
-else:
-    import fluksio_runner as runner
+from fluksio_core.runtime import runner
 
 Frame = dict[str, Any]
 Loader = importlib.machinery.SourceFileLoader
@@ -140,9 +137,13 @@ def before_load(call: Frame) -> None:
         enter(call["project"])
     try:
         os.chdir(call["cwd"])
-    except FileNotFoundError:
-        if "project" in call:  # else it was moved during the run, which a script survives too
-            raise
+    except FileNotFoundError:  # moved during the run, which a script survives too
+        os.makedirs(call["scratch"], exist_ok=True)
+        os.chdir(call["scratch"])
+
+
+def spawned(call: Frame) -> None:
+    enter(call["project"])
 
 
 def load(call: Frame) -> Callable[..., Any]:
@@ -169,6 +170,8 @@ def unpickle(pickled: Frame) -> Callable[..., Any]:
             f"The node was pickled on Python {pickled['python']}, and would run on {python}. "
             "Use one version for both, or move the function to a module."
         )
+    if pickled["library"]:
+        sys.path.insert(0, pickled["library"])
     path = f"{blobs}/{pickled['digest']}"
     sources[path] = read(path)
     function: Callable[..., Any] = pickle.loads(sources[path])

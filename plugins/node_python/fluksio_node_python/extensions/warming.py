@@ -13,12 +13,10 @@ import os
 import re
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from fluksio_worker import runner
-else:
-    import fluksio_runner as runner
+from fluksio_core.runtime import runner
+from fluksio_node_python.extensions.loading import sources
 
 Frame = dict[str, Any]
 # An indented line that may set a variable: what it sets is not known until it is too late.
@@ -35,7 +33,9 @@ late_writers: dict[str, str] = {}
 imports: dict[str, int] = {}  # not yet reported, each with the number of writes before it
 packages: set[str] = set()
 known: set[str] = set()
-first_files: dict[str, int | None] = {}  # of the preloaded libraries, to notice an edit in place
+# Installing anything touches its folder; a library's first file shows an edit in place.
+installed: dict[str, int | None] = {}
+stat = os.stat  # as it is before another extension watches it
 expected: str | None = None  # None while no library in this process could have been misled
 loading = False
 
@@ -51,6 +51,9 @@ def preload(frame: Frame) -> bool:
     """Import in the template. Returns False if a library pulled in project code."""
     global expected
     before = set(sys.modules)
+    for folder in sys.path:
+        if folder.endswith("-packages"):
+            installed.setdefault(folder, changed_at(folder))
     if "imports" in frame:
         expected = frame["signature"]
         with suppress(OSError):
@@ -68,14 +71,14 @@ def preload(frame: Frame) -> bool:
     known.update(sys.modules)
     for file in filter(None, map(file_of, packages - before)):
         if "-packages/" in file:
-            first_files[file] = changed_at(file)
+            installed[file] = changed_at(file)
     files = filter(None, map(file_of, sys.modules.keys() - before))
     return all(runner.is_library(file) for file in files)
 
 
 def changed_at(file: str) -> int | None:
     try:
-        return os.stat(file).st_ctime_ns
+        return stat(file).st_ctime_ns
     except OSError:
         return None
 
@@ -134,15 +137,15 @@ def started() -> None:
 
 
 def signature() -> str:
-    sources = sorted(filter(None, late_writers.values()))
-    if not (writes or sources):
+    writers = sorted(filter(None, late_writers.values()))
+    if not (writes or writers):
         return ""
-    return hashlib.sha256(repr((writes, places, sources)).encode()).hexdigest()
+    return hashlib.sha256(repr((writes, places, writers)).encode()).hexdigest()
 
 
 def before_load(call: Frame) -> None:
     global loading
-    if "project" in call and any(changed_at(file) != at for file, at in first_files.items()):
+    if "project" in call and any(changed_at(file) != at for file, at in installed.items()):
         raise runner.StaleTemplate
     for name, value in call["environment"].items():
         os.environ[name] = value
@@ -150,7 +153,6 @@ def before_load(call: Frame) -> None:
 
 
 def note_sources() -> None:
-    sources = runner.EXTENSIONS["loading"].sources
     while sources:
         path, source = sources.popitem()
         if b"env" in source and LATE_WRITE.search(source):

@@ -1,15 +1,16 @@
 """The surroundings in which a node runs, as they are now."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from functools import cached_property
 
-from fluksio_cache import contents
 from fluksio_cache.extensions import stamps
-from fluksio_cache.libraries import Libraries
+from fluksio_cache.inspection import contents
+from fluksio_cache.inspection.libraries import Libraries
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
-from fluksio_core.interfaces import NodeCode
 from fluksio_core.runtime import runner
 
 
@@ -21,21 +22,22 @@ def variable_state(name: str) -> str:
 class Place:
     """Where a node runs: its project's folder and the engine's own."""
 
-    def __init__(self, code: NodeCode, home: str) -> None:
-        self.code, self.home = code, home
+    def __init__(self, folder: str, home: str, frozen: dict[str, str] | None = None) -> None:
+        """`frozen` has the digests of those modules in the snapshot that are asked about."""
+        self.folder, self.home, self.frozen = folder, home, frozen or {}
 
     @cached_property
     def libraries(self) -> Libraries:
         return Libraries()
 
     def relative(self, path: str) -> str:
-        return "." if path == self.code.folder else path.removeprefix(f"{self.code.folder}/")
+        return "." if path == self.folder else path.removeprefix(f"{self.folder}/")
 
     def absolute(self, name: str) -> str:
-        return self.code.folder if name == "." else os.path.join(self.code.folder, name)
+        return self.folder if name == "." else os.path.join(self.folder, name)
 
     def holds_data(self, path: str) -> bool:
-        own = stamps.is_engines(path, self.home, self.code.folder)
+        own = stamps.is_engines(path, self.home, self.folder)
         return not (own or stamps.is_system(f"{path}/") or runner.is_library(f"{path}/"))
 
     def scan(self, top: str, *, code: bool, without: Iterable[str] = ()) -> Json:

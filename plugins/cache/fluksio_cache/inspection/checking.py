@@ -1,16 +1,19 @@
 """Checks recorded dependencies against the present, and says what has changed."""
 
+from __future__ import annotations
+
+import platform
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from fluksio_cache import contents
-from fluksio_cache.dependencies import Dependency
 from fluksio_cache.extensions import stamps
-from fluksio_cache.place import Place, variable_state
+from fluksio_cache.inspection import contents
+from fluksio_cache.inspection.dependencies import Dependency
+from fluksio_cache.inspection.place import Place, variable_state
 from fluksio_core import encoding
 
 
-def changes(dependencies: list[Dependency], place: Place) -> Iterator[str]:
+def changes_in(dependencies: list[Dependency], place: Place) -> Iterator[str]:
     for kind, name, state in dependencies:
         if change := CHECKS[kind](place, name, state):
             yield change
@@ -48,7 +51,7 @@ def _tree(place: Place, name: str, state: Any) -> str | None:
 
 def _module(place: Place, name: str, digest: str | None) -> str | None:
     """The frozen file is what would execute; the disk matters only outside the snapshot."""
-    now = place.code.files.get(name)
+    now = place.frozen.get(name)
     if now is None and isinstance(stamp := stamps.stamp(place.absolute(name)), list):
         now = contents.digest_of(place.absolute(name), stamp) or "unreadable"
     return None if now == digest else f"{name} {'changed' if digest else 'now exists'}"
@@ -69,6 +72,11 @@ def _library(place: Place, top: str, state: Any) -> str | None:
     return f"{now[0]} {before[1]} -> {now[1]}" if before[1] != now[1] else f"{now[0]} changed"
 
 
+def _python(place: Place, name: str, version: str) -> str | None:
+    now = platform.python_version()
+    return None if now == version else f"Python {version} -> {now}"
+
+
 CHECKS: dict[str, Callable[[Place, str, Any], str | None]] = {
     "file": _file,
     "output": _output,
@@ -78,4 +86,5 @@ CHECKS: dict[str, Callable[[Place, str, Any], str | None]] = {
     "module": _module,
     "variable": _variable,
     "library": _library,
+    "python": _python,
 }

@@ -4,6 +4,8 @@ Equal stamps settle a check with no reading. The digest keeps a hit when a file 
 checked out again, or rewritten with the same bytes.
 """
 
+from __future__ import annotations
+
 import hashlib
 import os
 import time

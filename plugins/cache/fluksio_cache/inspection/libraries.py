@@ -1,5 +1,7 @@
 """Which distribution, in which version, provides each importable library."""
 
+from __future__ import annotations
+
 import hashlib
 import os
 import sys
@@ -7,8 +9,8 @@ from functools import lru_cache
 from importlib.metadata import PathDistribution
 from pathlib import Path
 
-from fluksio_cache.contents import digest_of
 from fluksio_cache.extensions import stamps
+from fluksio_cache.inspection.contents import digest_of
 from fluksio_core import encoding
 
 Version = list[str]
@@ -44,8 +46,8 @@ def _describe(metadata: str, *stamped: str) -> Version:
     distribution = PathDistribution(Path(metadata))
     build = hashlib.sha256((distribution.read_text("RECORD") or "").encode()).hexdigest()
     name, _, version = os.path.basename(metadata).rpartition(".")[0].partition("-")
-    fields = distribution.metadata.json
-    return [str(fields.get("name", name)), str(fields.get("version", version)), build]
+    fields = dict(distribution.metadata.items())  # type: ignore[attr-defined]
+    return [fields.get("Name", name), fields.get("Version", version), build]
 
 
 class Libraries:
@@ -56,7 +58,13 @@ class Libraries:
         self._changed_at = {folder: _changed_at(folder) for folder in folders}
 
     def changed_since(self, moment_ns: int) -> bool:
-        return any(changed >= moment_ns for changed in self._changed_at.values())
+        """Whether something was installed. A first `__pycache__` touches the folder too."""
+        return any(
+            _changed_at(f"{folder}/{name}") >= moment_ns and name.endswith("-info")
+            for folder, changed_at in self._changed_at.items()
+            if changed_at >= moment_ns
+            for name in stamps.names(folder) or ()
+        )
 
     def version(self, top: str, file: str | None) -> Version | None:
         """The library called `top`, which was once loaded from `file`; None if there is none."""
@@ -71,7 +79,7 @@ class Libraries:
                 ]
                 stamp = stamps.stamp(file or "")
                 first_file = digest_of(file or "", stamp) if isinstance(stamp, list) else ""
-                names, versions, builds = zip(*found or [[top, "", ""]], strict=True)
+                names, versions, builds = zip(*found or [[top, "", ""]])
                 build = encoding.digest([builds, first_file])[:16]
                 return [", ".join(names), ", ".join(versions), build]
         return None

@@ -1,14 +1,16 @@
 """Turns what an execution saw into dependencies that can be checked before a later hit."""
 
+from __future__ import annotations
+
 import os
 from collections import defaultdict
 from typing import Any
 
-from fluksio_cache import contents
-from fluksio_cache.contents import Budget, file_state
 from fluksio_cache.extensions import stamps
 from fluksio_cache.extensions.stamps import CHANGED, FOLDER, MISSING
-from fluksio_cache.place import Place, is_under, leaving_out, variable_state
+from fluksio_cache.inspection import contents
+from fluksio_cache.inspection.contents import Budget, file_state
+from fluksio_cache.inspection.place import Place, is_under, leaving_out, variable_state
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 
@@ -36,10 +38,8 @@ class Collector:
             return self._place.scan(path, code=code)
         return file_state(path, stamp, self._budget)
 
-    def collect(
-        self, report: Json, reached: dict[str, str], named: dict[str, bool]
-    ) -> list[Dependency]:
-        """`reached` modules are in the key already; `named` are the paths named by now."""
+    def collect(self, report: Json, named: dict[str, bool]) -> list[Dependency]:
+        """`named` are the paths that are named and exist by now."""
         seen: dict[str, Json] = defaultdict(dict)
         for kind, name, state in report["seen"]:
             seen[kind][name] = state
@@ -54,9 +54,8 @@ class Collector:
             self._found.setdefault(("file", path), MISSING)
         place = self._place
         found = [[kind, place.relative(path), state] for (kind, path), state in self._found.items()]
-        modules = {os.path.relpath(path, place.code.folder): d for path, d in report["modules"]}
-        found += [["module", path, d] for path, d in modules.items() if reached.get(path) != d]
-        found += [["module", os.path.relpath(p, place.code.folder), None] for p in seen["module"]]
+        found += [["module", name, digest] for name, digest in report["modules"].items()]
+        found += [["module", os.path.relpath(path, place.folder), None] for path in seen["module"]]
         found += [["variable", name, variable_state(name)] for name in seen["variable"]]
         for top, file in seen["library"].items():
             found.append(["library", top, [file, place.libraries.version(top, file)]])

@@ -1,15 +1,14 @@
 """The paths that strings name. This is what covers readers written in C, and other programs."""
 
+from __future__ import annotations
+
 import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from fluksio_cache.extensions import stamps
-from fluksio_cache.outline import MAX_PATH
-from fluksio_core.flows.values import is_reference
 
 # A word with a dot or a slash in it, inside a command or a query.
 EMBEDDED = re.compile(r"""[^\s'"`=<>|;&(),]*[./][^\s'"`=<>|;&(),]*""")
@@ -26,23 +25,10 @@ def _spellings(text: str) -> Iterator[str]:
                 yield os.path.expanduser(word[: wildcard.start()].rpartition("/")[0])
 
 
-def strings_in(values: Iterable[Any]) -> set[str]:
-    strings, pending = set(), list(values)
-    while pending:
-        value = pending.pop()
-        if isinstance(value, str):
-            strings.add(value[:MAX_PATH])
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, dict) and not is_reference(value) and "$secret" not in value:
-            pending += [*value, *value.values()]
-    return strings
-
-
 class Mentions:
     """Paths are grouped by folder, so that one listing rules out all that do not exist."""
 
-    def __init__(self, strings: dict[str, set[str]], root: str, *, constants: bool = True) -> None:
+    def __init__(self, strings: dict[str, list[str]], root: str, *, constants: bool = True) -> None:
         self._by_folder: dict[str, set[str]] = defaultdict(set)
         self.file_names: set[str] = set()
         """Those that look like a file's name, whether or not there is such a file."""

@@ -1,0 +1,50 @@
+"""Answers a runner's requests to save and load artifacts."""
+
+from pathlib import Path
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import FluksioError
+from fluksio_core.flows.values import is_reference, references_in
+from fluksio_core.interfaces import Machine
+from fluksio_core.runs.calls import NodeCall
+
+MOVED = {"op": "moved"}
+
+
+def move_here(call: NodeCall, request: Json) -> Json:
+    artifacts, path = call.run.engine.artifacts, Path(request["path"])
+    try:
+        if request["op"] == "save":
+            artifacts.add(path, request["reference"]["digest"])
+            call.saved.append(request["reference"])
+        else:
+            artifacts.copy_to(request["digest"], path)
+    except FluksioError as error:
+        return MOVED | {"error": str(error)}
+    return MOVED
+
+
+def own_digests(call: NodeCall) -> set[str]:
+    """The artifacts that another machine may reach for this call."""
+    given = references_in([call.inputs, call.node.settings, call.saved], "")
+    return {reference["digest"] for _, reference in given}
+
+
+def order_transfer(call: NodeCall, machine: Machine, request: Json) -> Json:
+    """The machine moves the bytes itself, and then says `moved`."""
+    if request["op"] == "save":
+        if not is_reference(request["reference"]):
+            raise ValueError("not a reference")
+        return machine.transfer(request, request["reference"]["digest"])
+    if request["digest"] in own_digests(call):
+        return machine.transfer(request, request["digest"])
+    error = "A node on a worker loads only artifacts that it was given. Pass this one as an input."
+    return MOVED | {"error": error}
+
+
+def note_transfer(call: NodeCall, request: Json, outcome: Json) -> None:
+    if request["op"] == "save" and "error" not in outcome:
+        reference = request["reference"]
+        if call.run.engine.artifacts.size(reference["digest"]) != reference["size"]:
+            raise ValueError("it did not upload what it said it had")
+        call.saved.append(reference | {key: str(reference[key]) for key in ("name", "media_type")})
