@@ -24,6 +24,7 @@ VERBS = {
     "cancel": ("managing", "cancel runs, or a sweep"),
     "delete": ("managing", "delete runs"),
     "secrets": ("managing", "list, set or delete secrets"),
+    "tokens": ("tokens", "list, create or revoke tokens, or print a sign-in link"),
     "login": ("managing", "remember an engine elsewhere, and its token"),
 }
 

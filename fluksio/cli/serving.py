@@ -69,17 +69,20 @@ def serve(arguments: Namespace) -> int:
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         signal.signal(signal.SIGTERM, signal.default_int_handler)
 
+        facts = {"url": url, "data_dir": str(chosen.home)}
+
         def advertise(tokens: Any) -> None:
             token = ""
             with suppress(ApiError):
                 token = read_client_file(str(chosen.home)).get("token", "")
             token = token if tokens.holder(token) else tokens.mint("admin")
             write_client_file(str(chosen.home), url=url, token=token)
+            facts["link"] = url + tokens.sign_in_path(tokens.find(token))
 
         with serving(chosen, listener, advertise), suppress(KeyboardInterrupt):
             gc.enable()
             line = f"Fluksio is serving {url}, with its data in {chosen.home}"
-            facts = {"url": url, "data_dir": str(chosen.home)}
+            line += f"\nOpen {facts['link']} within an hour to sign in."
             print(json.dumps(facts) if arguments.json else line, flush=True)
             while True:
                 time.sleep(1)  # a signal may land on another thread; only this one acts on it

@@ -232,6 +232,21 @@ class Client:
     def delete_secret(self, name: str) -> None:
         self._object("DELETE", "secrets", name)
 
+    # Tokens
+
+    def tokens(self) -> list[Json]:
+        return self._array("GET", "tokens")
+
+    def create_token(self, name: str, role: str = "member") -> Json:
+        return self._object("POST", "tokens", body={"name": name, "role": role})
+
+    def revoke_token(self, name: str) -> None:
+        self._object("DELETE", "tokens", name)
+
+    def sign_in_link(self, name: str | None = None) -> str:
+        """A link that signs a browser in for a while: as the named token, or as this client."""
+        return self.url + str(self._object("POST", "sign-in-links", body={"name": name})["path"])
+
 
 class RunHandle:
     """A run as it was last read. `refresh` and `wait` read it again."""

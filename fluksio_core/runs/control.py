@@ -71,14 +71,14 @@ class Control:
     def cancel(self, run_id: str) -> Row:
         """Cancel a run unless it has finished. One that is saving a checkpoint is still running."""
         row = self._engine.history.row(run_id)
-        self._cancel([row])
+        self.cancel_all([row])
         return self.wait(row["id"], CANCEL_PATIENCE)
 
     def cancel_group(self, group: str) -> int:
         group = self._engine.history.group_id(group)
-        return self._cancel(self._engine.history.page(2**62, 0, group=group))
+        return self.cancel_all(self._engine.history.page(2**62, 0, group=group))
 
-    def _cancel(self, rows: list[Row]) -> int:
+    def cancel_all(self, rows: list[Row]) -> int:
         queued, running = [], []
         with self._engine.database.write() as tx:
             for row in rows:

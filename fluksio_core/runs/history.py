@@ -1,9 +1,10 @@
 """Reads runs back. Wherever an id is taken, any unique prefix of one will do."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
@@ -11,7 +12,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, case, func, select
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Invalid, NotFound, listing
 from fluksio_core.store.database import Database, Row
-from fluksio_core.store.tables import run_nodes, runs
+from fluksio_core.store.tables import flows, run_nodes, runs
 
 PENDING = ("queued", "running")
 STATUSES = (*PENDING, "ok", "error", "cancelled", "abandoned")
@@ -27,6 +28,10 @@ FILTERS: dict[str, ColumnElement[bool]] = {
     "before": runs.c.created_at < bindparam("before"),
 }
 RUN = select(runs).where(runs.c.id == bindparam("id"))
+WHOLE = select(runs)
+WITH_FLOW = select(flows.c.name).where(flows.c.name == bindparam("flow"))
+# A list of ids is read in pieces, since a statement takes only so many values.
+SLOTS = [f"slot_{number}" for number in range(100)]
 EXISTS = select(runs.c.id).where(runs.c.id == bindparam("id"))
 NODES = select(*(column for column in run_nodes.columns if column.name != "outputs"))
 NODES = NODES.where(run_nodes.c.run_id == bindparam("id")).order_by(run_nodes.c.position)
@@ -54,23 +59,41 @@ def _page(filters: tuple[str, ...], results: bool) -> Select[Any]:
     return newest.limit(bindparam("limit")).offset(bindparam("offset"))
 
 
+@cache
+def _among(statement: Select[Any], column: str) -> Select[Any]:
+    return statement.where(runs.c[column].in_([bindparam(slot) for slot in SLOTS]))
+
+
+def rows_among(
+    database: Database, statement: Select[Any], column: str, values: Sequence[Any]
+) -> Iterator[Row]:
+    """What a lasting statement selects of the runs that have one of some values in a column."""
+    for start in range(0, len(values), len(SLOTS)):
+        slots = dict(zip_longest(SLOTS, values[start : start + len(SLOTS)]))
+        yield from database.all(_among(statement, column), **slots)
+
+
 def iso(moment: float | None) -> str | None:
     if moment is None:
         return None
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
-def present(row: Row) -> Json:
+def duration_ms(row: Row) -> float:
     started, finished = row["started_at"], row["finished_at"]
+    return round((finished - started) * 1000, 3) if started and finished else 0.0
+
+
+def present(row: Row) -> Json:
     return {name: row[name] for name in SHOWN} | {
         "params": json.loads(row["params"]),
         "labels": json.loads(row["labels"]),
         "draft": bool(row["draft"]),
         "no_cache": bool(row["no_cache"]),
         "created_at": iso(row["created_at"]),
-        "started_at": iso(started),
-        "finished_at": iso(finished),
-        "duration_ms": round((finished - started) * 1000, 3) if started and finished else 0.0,
+        "started_at": iso(row["started_at"]),
+        "finished_at": iso(row["finished_at"]),
+        "duration_ms": duration_ms(row),
     }
 
 
@@ -90,6 +113,25 @@ class History:
         if row is None:
             raise NotFound(f"There is no run '{run_id}'. `fluksio runs` lists the latest.")
         return row
+
+    def rows(self, ids: Sequence[str], *, missing_ok: bool = False) -> Iterator[Row]:
+        """Any number of runs, in the order given."""
+        for start in range(0, len(ids), len(SLOTS)):
+            some = ids[start : start + len(SLOTS)]
+            found = {row["id"]: row for row in rows_among(self._database, WHOLE, "id", some)}
+            for run_id in some:
+                try:
+                    yield found.get(run_id) or self.row(run_id)
+                except NotFound:
+                    if not missing_ok:
+                        raise
+
+    def flow_deleted(self, row: Row) -> bool:
+        return self._database.one(WITH_FLOW, flow=row["flow"]) is None
+
+    def complete_group(self, group: str) -> str:
+        """For a filter, where a sweep that does not exist matches nothing."""
+        return self._complete("group_id", group, "sweep") or group
 
     def group_id(self, group: str) -> str:
         if full := self._complete("group_id", group, "sweep"):
@@ -117,7 +159,7 @@ class History:
                 if "cached_series" in node:
                     node["curve_note"] = self.curve_note(node["cached_from"])
         details = {"result": json.loads(row["result"]), "nodes": nodes, "artifacts": artifacts}
-        return present(row) | details
+        return present(row) | details | {"flow_deleted": self.flow_deleted(row)}
 
     def curve_note(self, source_run: str | None) -> str:
         """Why a curve that is read from another run is empty, if it is."""
@@ -131,7 +173,7 @@ class History:
     def page(self, limit: int, offset: int, *, results: bool = False, **filters: Any) -> list[Json]:
         """Runs, newest first. The filters are those of `FILTERS`."""
         if group := filters.get("group"):
-            filters["group"] = self._complete("group_id", group, "sweep") or group
+            filters["group"] = self.complete_group(group)
         statement = _page(tuple(sorted(filters)), results)
         rows = self._database.all(statement, limit=limit, offset=offset, **filters)
         return [present(r) | ({"result": json.loads(r["result"])} if results else {}) for r in rows]

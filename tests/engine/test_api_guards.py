@@ -53,7 +53,7 @@ def assert_answered(reply):
 
 
 @pytest.mark.parametrize("authorization", ["", "Bearer", "Bearer fx_wrong", "Basic {token}"])
-def test_every_route_but_the_health_check_needs_a_token(engine, authorization):
+def test_every_route_but_the_health_check_and_sign_in_needs_a_token(engine, authorization):
     headers = {"Authorization": authorization.format(token=engine.token)}
     answered = {}
     for method, path, _ in operations(engine):
@@ -63,7 +63,10 @@ def test_every_route_but_the_health_check_needs_a_token(engine, authorization):
         answered[method, path] = reply.status
     assert len(answered) > 30
     opened = {route: status for route, status in answered.items() if status != 401}
-    assert opened == {("GET", "/api/v1/utils/health-check"): 200}
+    assert opened == {
+        ("GET", "/api/v1/utils/health-check"): 200,
+        ("POST", "/api/v1/session"): 422,
+    }
 
 
 @pytest.mark.parametrize("query", ["", "?token=", "?token=fx_wrong"])

@@ -91,10 +91,13 @@ def add_routes(blueprint: Any, engine: Engine, roster: Callable[[], Roster]) -> 
         _, size = engine.artifacts.save(blocks, digest)
         return {"digest": digest, "size": size}
 
+    for_admins = blueprint.needs("admin")
     blueprint.get("/workers")(list_workers)
-    blueprint.get("/workers/tokens")(list_tokens)
-    blueprint.post("/workers/tokens")(blueprint.arguments(WorkerTokenSchema)(mint_token))
-    blueprint.delete("/workers/tokens/<name>")(revoke_token)
+    blueprint.get("/workers/tokens")(for_admins(list_tokens))
+    blueprint.post("/workers/tokens")(
+        blueprint.arguments(WorkerTokenSchema)(for_admins(mint_token))
+    )
+    blueprint.delete("/workers/tokens/<name>")(for_admins(revoke_token))
     blueprint.get("/workers/runtime")(blueprint.admits(tokens.holder)(runtime))
     blueprint.socket("/workers/attach")(blueprint.admits(workers_only)(attach))
     blueprint.get("/workers/artifacts/<digest>")(blueprint.admits(workers_only)(download_for_call))

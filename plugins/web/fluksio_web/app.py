@@ -3,21 +3,24 @@
 import logging
 from importlib.metadata import version
 
-from flask import Flask, Response, g, jsonify, request
+from flask import Flask, Response, jsonify, request
 from flask_smorest import Api
-from werkzeug.exceptions import BadRequest, HTTPException, NotFound, Unauthorized
+from werkzeug.exceptions import HTTPException, NotFound
 
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError
-from fluksio_core.tokens import Tokens
+from fluksio_web.access import Gate
+from fluksio_web.api_tokens import ApiTokens
 from fluksio_web.blueprint import ApiBlueprint
+from fluksio_web.pages import add_pages
 from fluksio_web.replies import Replies
+from fluksio_web.routes import tokens as token_routes
 
 log = logging.getLogger(__name__)
 PREFIX = "/api/v1"
 
 
-def create_app(engine: Engine, tokens: Tokens) -> Flask:
+def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.json = Replies(app)
     app.url_map.strict_slashes = False
@@ -43,28 +46,11 @@ def create_app(engine: Engine, tokens: Tokens) -> Flask:
         """This document."""
         return jsonify(api.spec.to_dict())
 
-    @app.before_request
-    def authenticate() -> None:
-        current = request._get_current_object()  # type: ignore[attr-defined]
-        rule = current.url_rule
-        if rule and rule.endpoint == "api.health_check":
-            return
-        scheme, _, token = current.environ.get("HTTP_AUTHORIZATION", "").partition(" ")
-        if scheme.lower() != "bearer":
-            # A browser cannot set a header on a socket.
-            token = current.args.get("token", "") if rule and rule.websocket else ""
-        guard = rule and blueprint.guards.get(rule.endpoint)
-        g.actor = (guard and guard(token.strip())) or tokens.holder(token.strip())
-        if g.actor is None:
-            raise Unauthorized(
-                f"{'The token is not valid' if token else 'A token is needed'}. Send the one in "
-                "the engine's client.json as `Authorization: Bearer <token>`."
-            )
-        if "\0" in current.path or b"%00" in current.query_string:
-            raise BadRequest("The address holds a NUL character. Remove it.")
-
+    app.before_request(Gate(app, tokens).check)
+    token_routes.add_routes(blueprint, tokens)
     engine.hook.web_routes(engine=engine, blueprint=blueprint)
     api.register_blueprint(blueprint)
+    add_pages(app)
     app.register_error_handler(HTTPException, _answer_error)
     app.register_error_handler(Exception, _answer_error)
     return app

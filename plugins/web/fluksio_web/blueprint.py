@@ -4,8 +4,8 @@ import json
 import socket
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, wraps
-from typing import Any, ClassVar, NoReturn
+from functools import wraps
+from typing import Any, ClassVar, NoReturn, TypeVar
 
 from flask import Request
 from flask_smorest import Blueprint
@@ -17,9 +17,11 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.schema import explain
 from fluksio_core.flows.values import MAX_NESTING, too_deep
+from fluksio_web.api_tokens import ROLES
 
 MAX_BODY = 32 << 20
 ENVELOPE_DEPTH = 8
+View = TypeVar("View")
 Decorating = Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]
 TOO_DEEP = f"The body is nested more than {MAX_NESTING} levels deep. Flatten it."
 
@@ -76,6 +78,14 @@ class Parser(FlaskParser):
         raise Invalid(explain(messages))
 
 
+def _marking(**marks: Any) -> Callable[[View], View]:
+    def mark(view: View) -> View:
+        vars(view).update(marks)  # `functools.wraps` carries them through other decorators
+        return view
+
+    return mark
+
+
 class ApiBlueprint(Blueprint):  # type: ignore[misc]
     ARGUMENTS_PARSER = Parser()
     # flask-smorest has no annotations of its own.
@@ -89,18 +99,15 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
 
     read_block = staticmethod(read_block)
 
-    @cached_property
-    def guards(self) -> dict[str, Callable[[str], str | None]]:
-        return {}
+    def needs(self, role: str) -> Callable[[View], View]:
+        """The least role that a view admits, in place of viewer to read and member otherwise."""
+        if role not in ROLES:
+            raise ValueError(f"There is no role '{role}'. Use one of: {', '.join(ROLES)}.")
+        return _marking(role=role)
 
-    def admits(self, guard: Callable[[str], str | None]) -> Callable[[Any], Any]:
+    def admits(self, guard: Callable[[str], str | None]) -> Callable[[View], View]:
         """Open a view to other tokens. `guard` names their holder, or raises to shut all out."""
-
-        def add(view: Any) -> Any:
-            self.guards[f"{self.name}.{view.__name__}"] = guard
-            return view
-
-        return add
+        return _marking(guard=guard)
 
     def socket(self, path: str) -> Callable[[Callable[..., None]], None]:
         """Decorate a handler that takes a flask-sock connection."""

@@ -14,5 +14,6 @@ if TYPE_CHECKING:
 def web_routes(engine: Engine, blueprint: Any) -> None:
     """Add routes to a flask-smorest blueprint at /api/v1, and sockets with `blueprint.socket`.
 
-    All of them need a token. A route may return a dict or a list, or raise a `FluksioError`.
+    All of them need a token: a viewer's to read, and otherwise a member's, unless they are marked
+    with `blueprint.needs(role)`. A route may return a dict or a list, or raise a `FluksioError`.
     """

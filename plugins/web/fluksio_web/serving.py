@@ -10,7 +10,7 @@ from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
 from fluksio_core.settings import Settings
 from fluksio_core.tokens import Tokens
-from fluksio_web.api_tokens import api_tokens
+from fluksio_web.api_tokens import ApiTokens
 from fluksio_web.app import create_app
 from fluksio_web.server import Server
 
@@ -23,7 +23,7 @@ def serve_engine(
     if "web" in settings.disabled:
         raise Invalid("Without the plugin `web` there is nothing to serve. Leave it enabled.")
     engine = Engine(settings)
-    tokens = Tokens(engine.database, api_tokens, prefix="fx_")
+    tokens = ApiTokens(engine.database)
     server = Server(create_app(engine, tokens), listener)
     if prepare:
         prepare(tokens)

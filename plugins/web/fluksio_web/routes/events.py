@@ -14,6 +14,7 @@ from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema, explain
+from fluksio_web.access import admission
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.feed import Feed, one_by_one
 from fluksio_web.replies import strict_json, takes_json5
@@ -41,13 +42,14 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def stream_events(query: Json) -> Response:
         """Lines that each hold a list of events, with values in batches. The first is empty."""
         dump = encoding.dump if takes_json5() else strict_json
+        admitted = admission()
 
         def lines() -> Iterator[str]:
             feed = Feed(engine.transport)
             feed.narrow(**query)
             with feed:
                 yield "[]\n"
-                while not engine.closed:
+                while not engine.closed and admitted():
                     yield dump(feed.take(HEARTBEAT)) + "\n"
 
         return Response(lines(), content_type="application/x-ndjson")
@@ -61,8 +63,8 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         )
         with feed:
             connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": {}}))
-            closing = False
-            while connection.connected and not closing:
+            closing, admitted = False, admission()
+            while connection.connected and not closing and admitted():
                 closing = engine.closed  # one more turn, for the ends of the runs that it stopped
                 events = feed.take(0 if closing else SOCKET_TICK)
                 while (message := connection.receive(0)) is not None:

@@ -69,6 +69,15 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
 
         return Response(pieces(), content_type=column.content_type)
 
+    @blueprint.get("/runs/<run>/series")
+    def list_series(run: str) -> list[Json]:
+        """A run's series, each with its number of points and its last, least and greatest."""
+        return [
+            {"name": summary["name"], "count": summary["count"]}
+            | {k: math.nan if summary[k] is None else summary[k] for k in ("last", "min", "max")}
+            for summary in metrics.summaries(engine.history.row(run))
+        ]
+
     @blueprint.get("/runs/metrics/names")
     @blueprint.arguments(NamesSchema, location="query")
     def metric_names(query: Json) -> list[str]:

@@ -116,6 +116,20 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         """A run with its result, nodes and artifacts."""
         return engine.history.detail(engine.control.wait(run, min(query["wait"], MAX_WAIT)))
 
+    @blueprint.get("/runs/<run>/graph")
+    def get_graph(run: str) -> Json:
+        """How the nodes were wired in the flow that a run used."""
+        flow = engine.catalog.by_digest(engine.history.row(run)["flow_digest"])
+        nodes = [
+            {
+                "id": node.id,
+                "requires": [port.name for port in node.requires],
+                "provides": [port.name for port in node.provides],
+            }
+            for node in flow.nodes
+        ]
+        return {"nodes": nodes, "inputs": list(flow.inputs), "outputs": flow.result_names}
+
     @blueprint.post("/runs/<run>/cancel")
     def cancel(run: str) -> Json:
         """Cancel a run, unless it has finished."""

@@ -15,6 +15,7 @@ class SecretSchema(StrictSchema):
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.get("/secrets")
+    @blueprint.needs("member")
     def list_secrets() -> Json:
         """The names of the secrets."""
         return counted(engine.secrets.names())
