@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from bench import installs, report
-from bench.measuring import BenchError, Measure, Side
+from bench.measuring import BenchError, Measure, Side, Skipped
 from bench.rows import ROWS, Row
 
 
@@ -47,6 +47,12 @@ def parse_options() -> argparse.Namespace:
     )
     parser.add_argument("--skip-peers", action="store_true", help="measure our side alone")
     parser.add_argument("--quick", action="store_true", help="the same work, with fewer repeats")
+    parser.add_argument(
+        "--torch-python",
+        type=lambda path: Path(path).absolute(),
+        metavar="PATH",
+        help="an interpreter with PyTorch, for the row `torch`",
+    )
     return parser.parse_args()
 
 
@@ -56,6 +62,7 @@ def figure(measure: Measure, side: Side) -> float:
 
 
 def compare(row: Row, ours: Side, peer: Side | None) -> report.Result:
+    peer = None if row.alone else peer
     result = report.Result(
         row,
         ours=figure(row.measure, ours),
@@ -71,16 +78,29 @@ def main() -> None:
     # Leave by exception, so that the engine running at that moment is stopped.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        ours = Side("ours", installs.prepare_ours(options.ours.absolute()), options.quick)
+        ours = Side(
+            "ours",
+            installs.prepare_ours(options.ours.absolute()),
+            options.quick,
+            options.torch_python,
+        )
         peer = None
         if not options.skip_peers:
             peer = Side(
-                "peer", installs.prepare_peers(options.peers_venv.absolute()), options.quick
+                "peer",
+                installs.prepare_peers(options.peers_venv.absolute()),
+                options.quick,
+                options.torch_python,
             )
-        results = [compare(row, ours, peer) for row in options.only]
+        results, notes = [], []
+        for row in options.only:
+            try:
+                results.append(compare(row, ours, peer))
+            except Skipped as reason:
+                notes.append(f"The row `{row.name}` was skipped: {reason}.")
     except BenchError as error:
         sys.exit(f"bench: {error}")
-    print(report.table(results), report.hardware(), sep="\n\n")
+    print(report.table(results), *notes, report.hardware(), sep="\n\n")
 
 
 if __name__ == "__main__":

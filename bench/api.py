@@ -18,7 +18,7 @@ class Api:
 
     def __init__(self, port: int, token: str) -> None:
         self._connection = http.client.HTTPConnection(HOST, port, timeout=PATIENCE_SECONDS)
-        self._token = token
+        self.port, self._token = port, token
         self._last_used = time.monotonic()
 
     def get(self, path: str) -> Any:

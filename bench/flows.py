@@ -17,6 +17,8 @@ class Node:
     source: str
     requires: str
     provides: list[Document]
+    device: str | None = None
+    required_dtype: str = "int"
 
 
 def port(name: str, dtype: str = "int", *, stream: bool = False) -> Document:
@@ -31,7 +33,12 @@ def publish(api: Api, flow: str, nodes: list[Node]) -> None:
         "inputs": [{"spec": port("x"), "initial": 0}],
         "outputs": [spec["name"] for spec in nodes[-1].provides if not spec["stream"]],
         "nodes": [
-            {"id": node.id, "requires": [port(node.requires)], "provides": node.provides}
+            {
+                "id": node.id,
+                "requires": [port(node.requires, node.required_dtype)],
+                "provides": node.provides,
+                "device": node.device,
+            }
             for node in nodes
         ],
     }

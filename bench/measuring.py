@@ -18,11 +18,16 @@ class BenchError(Exception):
     """A side could not be measured, or gave a wrong answer."""
 
 
+class Skipped(Exception):
+    """A row needs something that was not given; the message says what."""
+
+
 @dataclass(frozen=True)
 class Side:
     name: str
     executable: Path
     quick: bool
+    torch_python: Path | None = None
 
 
 Measure = Callable[[Side], float]

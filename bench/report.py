@@ -31,6 +31,8 @@ class Result:
     def met(self) -> bool | None:
         if self.row.limit is not None:
             return self.ours < self.row.limit
+        if self.row.floor is not None:
+            return self.ours >= self.row.floor
         if self.row.speedup is not None and self.ratio is not None:
             return self.ratio >= self.row.speedup
         return None
@@ -39,8 +41,10 @@ class Result:
 def quantity(value: float, unit: Unit) -> str:
     if unit == "share":
         return f"{value:.1%}"
-    if unit == "bytes":
-        return f"{value / 1e6:.0f} MB"
+    if unit == "ratio":
+        return f"{value:.2f}x"
+    if unit in ("bytes", "rate"):
+        return f"{value / 1e6:.0f} MB" + "/s" * (unit == "rate")
     if value >= 1:
         return f"{value:.2f} s"
     return f"{value * 1000:.{0 if value >= 0.1 else 1}f} ms"
@@ -49,6 +53,8 @@ def quantity(value: float, unit: Unit) -> str:
 def goal(row: Row) -> str:
     if row.limit is not None:
         return f"under {quantity(row.limit, row.unit)}"
+    if row.floor is not None:
+        return f"{quantity(row.floor, row.unit)} or more"
     return ABSENT if row.speedup is None else f"{row.speedup:g}x"
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.measuring import Measure
-from bench.work import artifacts, cli, idle, kedro, runs, series
+from bench.work import artifacts, cache, cli, idle, kedro, runs, series, workers
 
-Unit = Literal["seconds", "share", "bytes"]
+Unit = Literal["seconds", "share", "bytes", "ratio", "rate"]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,10 @@ class Row:
     limit: float | None = None
     unit: Unit = "seconds"
     rival: Rival | None = None
+    floor: float | None = None
+    """A goal that our own figure is to reach."""
+    alone: bool = False
+    """Whether the peer is left out."""
 
 
 KEDRO = Rival("Kedro", kedro.run)
@@ -39,6 +43,50 @@ ROWS = [
     Row("cached", "the same chain, all cached", runs.cached_chain, speedup=15),
     Row("sweep", "a sweep of 510 empty runs", runs.sweep, speedup=4),
     Row("yields", "100,000 yields, until readable", series.yields, speedup=100),
+    Row(
+        "history",
+        "a hit at 100,000 runs, against at 100",
+        cache.long_history_against_short,
+        limit=1.2,
+        unit="ratio",
+        alone=True,
+    ),
+    Row(
+        "modules",
+        "what 500 modules add to a hit",
+        cache.large_project_on_a_hit,
+        limit=0.02,
+        alone=True,
+    ),
+    Row(
+        "modules-run", "an executed run that imports them", cache.large_project_executed, alone=True
+    ),
+    Row("remote", "an empty node on a worker", workers.empty_node, speedup=10),
+    Row("torch", "the second PyTorch step on a worker", workers.second_torch_run, speedup=5),
+    Row(
+        "remote-yields",
+        "100,000 yields on a worker, against here",
+        workers.remote_yields_against_local,
+        limit=2,
+        unit="ratio",
+        alone=True,
+    ),
+    Row(
+        "transfer",
+        "1 GiB to and from a worker, the slower way",
+        workers.transfer_rate,
+        floor=300e6,
+        unit="rate",
+        alone=True,
+    ),
+    Row(
+        "transfer-memory",
+        "the largest process meanwhile",
+        workers.transfer_memory,
+        limit=100e6,
+        unit="bytes",
+        alone=True,
+    ),
     Row("upload", "200 MiB through `PUT /artifacts`", artifacts.upload, speedup=2),
     Row("save", "200 MiB through `save_artifact`", artifacts.save_in_node, speedup=2),
     Row("cli", "`fluksio run --wait`, with sync", cli.run_and_wait, speedup=10),

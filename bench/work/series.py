@@ -2,7 +2,7 @@
 
 from bench import flows
 from bench.api import Api
-from bench.engine import serving
+from bench.engine import Engine, serving
 from bench.flows import Document, Node, port
 from bench.measuring import Side, expect, median, poll, timed
 
@@ -23,18 +23,22 @@ YIELDING_NODE = Node("count", SOURCE, "x", [port("loss", "float", stream=True), 
 
 def yields(side: Side) -> float:
     with serving(side) as engine:
-        flows.publish(engine.api, "curve", [YIELDING_NODE])
-        # An x of 0 gives a short curve, which warms up as well as a long one.
-        flows.check_run(flows.run_to_result(engine.api, "curve", 0), {"y": 0})
+        return time_yields(side, engine, YIELDING_NODE)
 
-        def sample(x: int) -> float:
-            curve = [(step, x + step / 4) for step in range(POINTS)]
-            seconds, run = timed(lambda: run_until_readable(engine.api, x, curve[-1]))
-            flows.check_run(run, {"y": x})
-            expect("points", read_curve(engine.api, run["id"], stride=1), curve)
-            return seconds
 
-        return median(side, sample, repeats=3, warmups=0)
+def time_yields(side: Side, engine: Engine, node: Node) -> float:
+    flows.publish(engine.api, "curve", [node])
+    # An x of 0 gives a short curve, which warms up as well as a long one.
+    flows.check_run(flows.run_to_result(engine.api, "curve", 0), {"y": 0})
+
+    def sample(x: int) -> float:
+        curve = [(step, x + step / 4) for step in range(POINTS)]
+        seconds, run = timed(lambda: run_until_readable(engine.api, x, curve[-1]))
+        flows.check_run(run, {"y": x})
+        expect("points", read_curve(engine.api, run["id"], stride=1), curve)
+        return seconds
+
+    return median(side, sample, repeats=3, warmups=0)
 
 
 def run_until_readable(api: Api, x: int, last_point: tuple[int, float]) -> Document:
