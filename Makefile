@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENVS := .venvs
+UI := plugins/web/ui
 # An editable install in strict mode starts as fast as a regular one. It lists the files that it
 # saw, so it is made again each time; that takes a few seconds.
 install = test -x $(VENVS)/$1/bin/pip || $(PYTHON) -m venv $(VENVS)/$1; \
@@ -11,6 +12,7 @@ demo:
 	$(call install,demo,examples)
 	cd examples/digits && $(CURDIR)/$(VENVS)/demo/bin/fluksio sweep digits \
 		--param lr=0.003,0.03,0.3 --param hidden=16,64 --wait
+	@test ! -t 1 || (cd examples/digits && exec $(CURDIR)/$(VENVS)/demo/bin/fluksio serve)
 
 test:
 	$(call install,test,dev)
@@ -18,6 +20,7 @@ test:
 	$(VENVS)/test/bin/ruff check .
 	$(VENVS)/test/bin/mypy
 	$(VENVS)/test/bin/lint-imports
+	cd $(UI) && npm install --no-save --ignore-scripts --no-audit --no-fund && npm run check
 	$(VENVS)/test/bin/pytest --numprocesses 2
 
 # The peer needs Python 3.12: make bench PYTHON=python3.12

@@ -1,0 +1,109 @@
+/** The one module that knows the API's addresses. */
+import { isInteger, parse, stringify } from "lossless-json";
+import { Store } from "../app/store";
+import type * as Wire from "./types";
+
+const PREFIX = "/api/v1";
+type Query = Record<string, string | number | boolean | string[] | undefined>;
+type Listing<T> = { data: T[] };
+type SubmitOptions = { draft: boolean; no_cache: boolean };
+export type TokenKind = "/tokens" | "/workers/tokens";
+
+/** Undefined until the engine has said who we are; null when signed out. */
+export const session = new Store<Wire.Session | null | undefined>(undefined);
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    detail: string,
+  ) {
+    super(detail);
+  }
+}
+
+function address(path: string, query: Query = {}): string {
+  const given = Object.entries(query).map(([name, value]) => [name, String(value ?? "")]);
+  const search = new URLSearchParams(given.filter(([, value]) => value)).toString();
+  return PREFIX + path + (search && `?${search}`);
+}
+
+async function request(url: string, options: RequestInit = {}): Promise<Response> {
+  const reply = await fetch(url, options).catch(() => {
+    throw new ApiError(0, "The engine does not answer. Check that `fluksio serve` is running.");
+  });
+  if (reply.ok) return reply;
+  if (reply.status === 401 && options.body === undefined) session.set(null);
+  const body = await reply.json().catch(() => ({}));
+  throw new ApiError(reply.status, body.detail ?? `The engine answered ${reply.status}.`);
+}
+
+function exactNumber(text: string): number | bigint {
+  return isInteger(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
+}
+
+async function read<T>(reply: Response): Promise<T> {
+  return parse((await reply.text()) || "null", null, exactNumber) as T;
+}
+
+async function get<T>(path: string, query?: Query): Promise<T> {
+  return read(await request(address(path, query)));
+}
+
+async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
+  const headers = { "Content-Type": "application/json", "X-CSRF-Token": session.value?.csrf ?? "" };
+  return read(await request(address(path), { method, headers, body: stringify(body) }));
+}
+
+const list = async <T>(path: string, query?: Query) => (await get<Listing<T>>(path, query)).data;
+const part = encodeURIComponent;
+
+export const api = {
+  resume: async () => session.set(await get<Wire.Session>("/session")),
+  signIn: async (token: string) =>
+    session.set(await send<Wire.Session>("POST", "/session", { token })),
+  signOut: () => send("DELETE", "/session").then(() => session.set(null)),
+
+  flows: () => list<Wire.FlowSummary>("/flows"),
+  inputs: (flow: string, draft: boolean) =>
+    list<Wire.FlowInput>(`/flows/${part(flow)}/inputs`, { draft }),
+  submit: (flow: string, entry: Wire.Entry, options: SubmitOptions) =>
+    send<Wire.Run>("POST", `/runs/flows/${part(flow)}`, { ...entry, ...options, cause: "ui" }),
+  sweep: (flow: string, runs: Wire.Entry[], options: SubmitOptions) =>
+    send<Wire.Run[]>("POST", `/runs/flows/${part(flow)}/sweep`, { runs, ...options, cause: "ui" }),
+
+  overview: () =>
+    get<{ flow: string; runs: number; running: number; queued: number }[]>("/runs/overview"),
+  table: (query: Query) => get<Wire.Table>("/runs/table", query),
+  run: (id: string) => get<Wire.RunDetail>(`/runs/${part(id)}`),
+  graph: (id: string) => get<Wire.Graph>(`/runs/${part(id)}/graph`),
+  act: (action: Wire.Action, ids: string[]) =>
+    send<Wire.Outcome>("POST", "/runs/bulk", { action, ids }),
+  metricNames: (ids: string[]) => get<string[]>("/runs/metrics/names", { ids }),
+  async curves(query: Query): Promise<Wire.Curve[]> {
+    // Only doubles arrive here, and many: the browser's own parser is the fast one.
+    return (await (await request(address("/runs/series/curves", query))).json()).lines;
+  },
+  async textHead({ digest, size }: Wire.Artifact, bytes: number): Promise<string> {
+    if (!size) return "";
+    const headers = { Range: `bytes=0-${Math.min(size, bytes) - 1}` };
+    return (await request(address(`/artifacts/${digest}`), { headers })).text();
+  },
+
+  tokens: (kind: TokenKind) => get<Wire.Token[]>(kind),
+  mint: (kind: TokenKind, body: { name: string; role?: string }) =>
+    send<{ name: string; token: string }>("POST", kind, body),
+  revoke: (kind: TokenKind, name: string) => send("DELETE", `${kind}/${part(name)}`),
+  secrets: () => list<string>("/secrets"),
+  setSecret: (name: string, value: string) => send("PUT", `/secrets/${part(name)}`, { value }),
+  deleteSecret: (name: string) => send("DELETE", `/secrets/${part(name)}`),
+  workers: () => get<Wire.Worker[]>("/workers"),
+};
+
+export const links = {
+  socket: (types: string[]) =>
+    location.origin.replace("http", "ws") + address("/flows/ws", { types }),
+  download: (digest: string, filename: string) => address(`/artifacts/${digest}`, { filename }),
+  preview: (digest: string, type: string) => address(`/artifacts/${digest}`, { preview: type }),
+  export: (table: "runs" | "metrics", filters: Query) =>
+    address(`/runs/export/${table}`, { ...filters, format: "csv" }),
+};

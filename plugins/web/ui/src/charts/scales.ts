@@ -1,0 +1,84 @@
+import { scaleLinear, scaleLog } from "d3-scale";
+import { rounded } from "../app/format";
+
+export type Range = [number, number];
+
+export interface Axis {
+  place: (value: number) => number;
+  valueAt: (pixel: number) => number;
+  ticks: { at: number; text: string }[];
+}
+
+// Mid-tones, which read on a light and on a dark page.
+const PALETTE = [
+  "#5b6cf0",
+  "#f0762b",
+  "#16a57a",
+  "#e0458b",
+  "#1aa3d9",
+  "#c99a06",
+  "#9b5de5",
+  "#e5484d",
+  "#6aa121",
+  "#8a7f76",
+];
+const GOLDEN_ANGLE = 137.5;
+
+export const colorOf = (index: number) =>
+  PALETTE[index] ?? `hsl(${(index * GOLDEN_ANGLE) % 360} 60% ${index % 2 ? 45 : 60}%)`;
+
+/** From blue at 0 to orange at 1. */
+export const heat = (share: number) => `oklch(${0.55 + 0.2 * share} 0.17 ${255 + 165 * share})`;
+
+export const isDrawable = (value: number, log?: boolean) =>
+  Number.isFinite(value) && (!log || value > 0);
+
+export function extent(columns: number[][], log?: boolean): Range {
+  let [low, high] = [Infinity, -Infinity];
+  for (const column of columns) {
+    for (const value of column) {
+      if (!isDrawable(value, log)) continue;
+      if (value < low) low = value;
+      if (value > high) high = value;
+    }
+  }
+  if (low > high) return log ? [1, 10] : [0, 1];
+  if (low < high) return [low, high];
+  const margin = Math.abs(low) / 2 || 1;
+  return [low - margin, high + margin];
+}
+
+function tickText(value: number): string {
+  const size = Math.abs(value);
+  if (size >= 1e9) return Number(value.toPrecision(6)).toExponential().replace("+", "");
+  if (size >= 1e6 && value % 1e4 === 0) return `${value / 1e6}M`;
+  return size >= 1e4 && value % 100 === 0 ? `${value / 1e3}k` : rounded(value, 10);
+}
+
+interface AxisOptions {
+  log?: boolean;
+  /** The least room between two ticks, in pixels. */
+  spacing: number;
+  /** Pixels left free at both ends. */
+  inset?: number;
+  whole?: boolean;
+}
+
+export function numberAxis(domain: Range, [start, end]: Range, options: AxisOptions): Axis {
+  const inset = Math.sign(end - start) * (options.inset ?? 0);
+  const scale = (options.log ? scaleLog() : scaleLinear())
+    .domain(domain)
+    .range([start + inset, end - inset]);
+  const count = Math.max(2, Math.abs(end - start) / options.spacing / 1.3);
+  let values = scale.ticks(count).filter((value) => !options.whole || Number.isInteger(value));
+  if (options.log && domain[1] / domain[0] > 10) {
+    const digits = domain[1] / domain[0] > 300 ? "1" : "125";
+    values = values.filter((value) => digits.includes(value.toExponential(0).charAt(0)));
+  }
+  const ticks: Axis["ticks"] = [];
+  for (const value of values) {
+    const gap = Math.abs(scale(value) - (ticks.at(-1)?.at ?? -Infinity));
+    if (gap > options.spacing / 2) ticks.push({ at: scale(value), text: tickText(value) });
+  }
+  return { place: scale, valueAt: scale.invert, ticks };
+}

@@ -1,0 +1,92 @@
+import { Ban, Download, RotateCw, Trash2 } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { api, links } from "../api/client";
+import { useChange, useRights } from "../api/hooks";
+import { type Action, isPending, type Outcome, type Run } from "../api/types";
+import { counted } from "../app/format";
+import { Confirm } from "../parts/forms";
+
+interface ActionsProps {
+  runs: Run[];
+  /** Why Retry is not possible, if that is known. */
+  noRetry?: string;
+  onDone: (action: Action, outcome: Outcome) => void;
+  onProblem: (problem: string) => void;
+}
+
+/** Cancel, Retry and Delete, each for those of the runs that it applies to. */
+export function Actions({ runs, noRetry, onDone, onProblem }: ActionsProps) {
+  const { attempt, busy } = useChange();
+  const [asking, setAsking] = useState(false);
+  if (!useRights().mayChange) return null;
+  const pending = runs.filter(isPending);
+  const finished = runs.filter((run) => !isPending(run));
+  const idle = runs.filter((run) => run.status !== "running");
+
+  const act = (action: Action, targets: Run[]) =>
+    attempt(async () => {
+      try {
+        const outcome = await api.act(
+          action,
+          targets.map((run) => run.id),
+        );
+        const [first, ...others] = outcome.failed;
+        const more = others.length
+          ? ` It failed for ${counted(others.length, "other run")} too.`
+          : "";
+        onProblem(first ? first.detail + more : "");
+        onDone(action, outcome);
+      } catch (error) {
+        onProblem((error as Error).message);
+      }
+    });
+
+  return (
+    <>
+      {pending.length > 0 && (
+        <button type="button" disabled={busy} onClick={() => act("cancel", pending)}>
+          <Ban /> Cancel
+        </button>
+      )}
+      <button
+        type="button"
+        title={noRetry}
+        disabled={busy || !finished.length || Boolean(noRetry)}
+        onClick={() => act("retry", finished)}
+      >
+        <RotateCw /> Retry
+      </button>
+      <button
+        type="button"
+        class="danger"
+        disabled={busy || !idle.length}
+        onClick={() => setAsking(true)}
+      >
+        <Trash2 /> Delete
+      </button>
+      {asking && (
+        <Confirm
+          question={`Delete ${counted(idle.length, "run")}?`}
+          verb="Delete"
+          onConfirm={() => act("delete", idle)}
+          onClose={() => setAsking(false)}
+        >
+          Results, logs and curves go for good, also the curves that later runs took from the cache.
+        </Confirm>
+      )}
+    </>
+  );
+}
+
+export function Exports({ filters }: { filters: Record<string, string | undefined> }) {
+  return (
+    <>
+      <a class="button" download href={links.export("runs", filters)}>
+        <Download /> Runs CSV
+      </a>
+      <a class="button" download href={links.export("metrics", filters)}>
+        <Download /> Curves CSV
+      </a>
+    </>
+  );
+}
