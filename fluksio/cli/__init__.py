@@ -20,6 +20,7 @@ VERBS = {
     "show": ("reading", "show a run's parameters, nodes and result"),
     "logs": ("reading", "print what a run's nodes printed"),
     "artifacts": ("reading", "list a run's artifacts, or download one"),
+    "export": ("exporting", "write runs or their series as csv, jsonl or parquet"),
     "status": ("reading", "show the engine's flows and what they are doing"),
     "cancel": ("managing", "cancel runs, or a sweep"),
     "delete": ("managing", "delete runs"),

@@ -13,20 +13,28 @@ from typing import Any
 
 from fluksio.errors import ApiError
 from fluksio.sdk.address import locate
-from fluksio.sdk.connection import Connection, route
+from fluksio.sdk.connection import Connection, route, to_json
 
 __all__ = ["ApiError", "Client", "RunHandle"]
 
 Json = dict[str, Any]
+Names = Iterable["str | RunHandle"]
 PENDING = ("queued", "running")
 LONG_POLL = 30.0
 UPLOAD_BATCH = 20 << 20
 
 
-def _joined(names: str | Iterable[str | RunHandle]) -> str:
+def _joined(names: Names) -> str:
     if isinstance(names, str):
         return names
     return ",".join(name.id if isinstance(name, RunHandle) else name for name in names)
+
+
+def _selection(selectors: Json) -> Json:
+    """For a body, which holds any number of ids where a proxy limits an address."""
+    given = {name: value for name, value in selectors.items() if value is not None}
+    texts = {k: _joined(v) if isinstance(v, Iterable) else str(v) for k, v in given.items()}
+    return {name: text for name, text in texts.items() if text}
 
 
 class Client:
@@ -124,6 +132,45 @@ class Client:
         return self._object(
             "GET", "runs", "series", "compare", ids=_joined(ids), metric=metric, x=x
         )
+
+    # Exports. Filters are `status`, `group`, `since` and `until`.
+
+    def export_metrics(
+        self, flow: str = "", ids: Names = (), name: Names = "", stride: int = 1, **filters: Any
+    ) -> list[Json]:
+        """A row per run, series and step. `export_rows` gives them without holding them all."""
+        selectors = {"flow": flow, "ids": ids, "name": name, "stride": stride}
+        return list(self.export_rows("metrics", **selectors, **filters))
+
+    def export_runs(
+        self,
+        flow: str = "",
+        ids: Names = (),
+        params: Names = "",
+        metrics: Names = "",
+        **filters: Any,
+    ) -> list[Json]:
+        """A row per run, with the parameters that varied and the numbers of its result."""
+        selectors = {"flow": flow, "ids": ids, "params": params, "metrics": metrics}
+        return list(self.export_rows("runs", **selectors, **filters))
+
+    def export_rows(self, table: str, **selectors: Any) -> Iterator[Json]:
+        """The rows of `metrics` or `runs`, as they arrive."""
+        rest = b""
+        for block in self.export_blocks(table, "jsonl", **selectors):
+            lines, _, rest = (rest + block).rpartition(b"\n")
+            yield from json.loads(b"[" + lines.replace(b"\n", b",") + b"]")
+
+    def export_blocks(self, table: str, format: str, **selectors: Any) -> Iterator[bytes]:
+        """The same as `csv` or `jsonl`, in pieces. Raises if it is cut short."""
+        body = to_json(_selection(selectors) | {"format": format}).encode()
+        with self._http.open("POST", route("runs", "export", table), body) as response:
+            while block := self._http.read(response, 1 << 20):
+                yield block
+
+    def export_names(self, table: str, **selectors: Any) -> list[str]:
+        """What the selected runs have: series for `metrics`, and columns for `runs`."""
+        return self._array("POST", "runs", "export", table, "names", body=_selection(selectors))
 
     # Artifacts
 

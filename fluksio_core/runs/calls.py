@@ -105,6 +105,7 @@ class NodeCall:
     @contextmanager
     def waiting(self, reason: str, *, keep_slot: bool = False) -> Iterator[None]:
         """Say what the run waits for, and let another have its place on this machine."""
+        self.run.engine.hook.node_waiting(call=self)
         self.run.recorder.update(status_reason=reason)
         try:
             with nullcontext() if keep_slot else self.run.slot.away():

@@ -178,6 +178,14 @@ class History:
         rows = self._database.all(statement, limit=limit, offset=offset, **filters)
         return [present(r) | ({"result": json.loads(r["result"])} if results else {}) for r in rows]
 
+    def ids(self, **filters: Any) -> list[str]:
+        """The ids of all the runs that `page` would go through."""
+        if group := filters.get("group"):
+            filters["group"] = self.complete_group(group)
+        statement = select(runs.c.id).where(*map(FILTERS.__getitem__, filters))
+        rows = self._database.all(statement.order_by(runs.c.seq.desc()), **filters)
+        return [row["id"] for row in rows]
+
     def overview(self) -> list[Json]:
         rows = sorted(self._database.all(OVERVIEW), key=lambda row: -row["last_created_at"])
         return [row | {"last_created_at": iso(row["last_created_at"])} for row in rows]

@@ -1,6 +1,6 @@
 """Reads a run's series back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import bindparam, select
 
@@ -11,15 +11,21 @@ from fluksio_core.store.tables import chunks, runs, series
 
 PAGE = 16
 SERIES = select(series).where(series.c.run_id == bindparam("run")).order_by(series.c.name)
-CHUNKS = select(chunks.c.first_step, chunks.c["count"], chunks.c.data).where(
-    chunks.c.run_id == bindparam("run"),
-    chunks.c.name == bindparam("name"),
-    chunks.c.first_step > bindparam("after"),
-)
-CHUNKS = CHUNKS.order_by(chunks.c.first_step).limit(PAGE)
+OF_SERIES = select(chunks.c.first_step, chunks.c["count"]).order_by(chunks.c.first_step)
+OF_SERIES = OF_SERIES.where(chunks.c.run_id == bindparam("run"), chunks.c.name == bindparam("name"))
+OUTLINES = OF_SERIES.add_columns(chunks.c.outline)
+CHUNK = OF_SERIES.add_columns(chunks.c.data).where(chunks.c.first_step == bindparam("step"))
+CHUNKS = OF_SERIES.add_columns(chunks.c.data).where(chunks.c.first_step > bindparam("after"))
+CHUNKS = CHUNKS.limit(PAGE)
 ALL_NAMES = select(series.c.name).distinct()
 FLOW_NAMES = ALL_NAMES.join(runs, runs.c.id == series.c.run_id)
 FLOW_NAMES = FLOW_NAMES.where(runs.c.flow == bindparam("flow"))
+
+
+def _stored_at(summary: Row) -> Row:
+    """A cached node's series is a link to the run that recorded it."""
+    run_id = summary["source_run"] or summary["run_id"]
+    return {"run": run_id, "name": summary["source_name"] or summary["name"]}
 
 
 class Metrics:
@@ -36,8 +42,15 @@ class Metrics:
 
     def points(self, summary: Row, stride: int = 1) -> Iterator[Points]:
         """A series in pieces, so that a long one is never in memory whole."""
-        run_id = summary["source_run"] or summary["run_id"]
-        return unpack(self._chunks(run_id, summary["source_name"] or summary["name"]), stride)
+        return unpack(self._chunks(summary), stride)
+
+    def outlines(self, summary: Row) -> list[Row]:
+        """Each chunk of a series without its points: `first_step`, `count` and `outline`."""
+        return self._database.all(OUTLINES, **_stored_at(summary))
+
+    def chunk(self, summary: Row, first_step: int) -> Points:
+        rows = self._database.all(CHUNK, step=first_step, **_stored_at(summary))
+        return next(unpack(rows), Points())
 
     def whole(self, run: Row, name: str) -> Points:
         points = Points()
@@ -46,17 +59,18 @@ class Metrics:
                 points.extend(part)
         return points
 
-    def names(self, of_runs: Sequence[Row] = (), flow: str = "") -> list[str]:
-        if of_runs:
-            rows = [summary for run in of_runs for summary in self.summaries(run)]
+    def names(self, of_runs: Iterable[Row] | None = None, flow: str = "") -> list[str]:
+        rows: Iterable[Row]
+        if of_runs is not None:
+            rows = (summary for run in of_runs for summary in self.summaries(run))
         else:
             rows = self._database.all(FLOW_NAMES if flow else ALL_NAMES, flow=flow)
         return sorted({row["name"] for row in rows})
 
-    def _chunks(self, run_id: str, name: str) -> Iterator[Row]:
+    def _chunks(self, summary: Row) -> Iterator[Row]:
         after = -1
         while True:
-            page = self._database.all(CHUNKS, run=run_id, name=name, after=after)
+            page = self._database.all(CHUNKS, after=after, **_stored_at(summary))
             yield from page
             if len(page) < PAGE:
                 return

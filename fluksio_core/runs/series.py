@@ -1,18 +1,24 @@
 """Series are columns: points are packed into chunks, beside one summary row per series.
 
 A chunk is little-endian float64 times, then values, then int64 steps unless those are consecutive.
+Its outline is a few of its points, from which a chart of the whole can be drawn: both ends, and
+the extremes of each block.
 """
 
 import math
+import struct
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 
 from fluksio_core.store.database import Row
 
 CHUNK = 16_384
 # A shorter last chunk is written again as it grows, so that a slow emitter makes few rows.
 SETTLED = 256
+BLOCK = 128
+OUTLINED = struct.Struct("<qdd")  # step, time, value
 
 
 @dataclass
@@ -38,11 +44,37 @@ class Points:
         self.values += other.values
 
 
+def extremes(values: list[float], parts: Iterable[tuple[int, int]]) -> list[int]:
+    """Indices of both ends, and of each part's least, greatest and first non-finite value."""
+    kept, all_finite = {0, len(values) - 1}, math.isfinite(sum(values))
+    for start, end in parts:
+        part = finite = values[start:end]
+        if not (all_finite or math.isfinite(sum(part))):
+            flags = list(map(math.isfinite, part))
+            finite = list(compress(part, flags))
+            kept.update([start + flags.index(False)] if len(finite) < len(part) else [])
+        if finite:
+            kept.update((start + part.index(min(finite)), start + part.index(max(finite))))
+    return sorted(kept)
+
+
+def _outline(points: Points) -> bytes:
+    steps, times, values = points.steps, points.times, points.values.tolist()
+    kept = extremes(values, ((start, start + BLOCK) for start in range(0, len(values), BLOCK)))
+    return b"".join([OUTLINED.pack(steps[i], times[i], values[i]) for i in kept])
+
+
+def unpack_outlines(outlines: Iterable[bytes]) -> Points:
+    data = b"".join(outlines)
+    numbers = array("d", data)
+    return Points(array("q", data)[::3], numbers[1::3], numbers[2::3])
+
+
 def _pack(points: Points) -> Row:
     first, count = points.steps[0], len(points)
     steps = b"" if points.steps[-1] - first == count - 1 else points.steps.tobytes()
     data = points.times.tobytes() + points.values.tobytes() + steps
-    return {"first_step": first, "count": count, "data": data}
+    return {"first_step": first, "count": count, "outline": _outline(points), "data": data}
 
 
 def unpack(chunks: Iterable[Row], stride: int = 1) -> Iterator[Points]:

@@ -136,5 +136,6 @@ chunks = Table(
     Column("name", Text, primary_key=True),
     Column("first_step", BigInteger, primary_key=True),
     Column("count", Integer, nullable=False),
+    Column("outline", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )

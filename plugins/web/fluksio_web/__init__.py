@@ -28,7 +28,7 @@ def tables() -> Tables:
 
 @hookimpl(optionalhook=True)
 def web_routes(engine: Engine, blueprint: Any) -> None:
-    from fluksio_web.routes import artifacts, events, flows, metrics, runs, secrets, table
+    from fluksio_web.routes import artifacts, events, exports, flows, metrics, runs, secrets, table
 
-    for module in (flows, secrets, runs, table, metrics, artifacts, events):
+    for module in (flows, secrets, runs, table, metrics, exports, artifacts, events):
         module.add_routes(blueprint, engine)

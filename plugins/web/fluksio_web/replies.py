@@ -2,8 +2,10 @@
 
 import json
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import orjson
 from flask import Response, request
 from flask.json.provider import JSONProvider
 
@@ -32,6 +34,24 @@ def strict_json(value: Any) -> str:
 
 def takes_json5() -> bool:
     return JSON5 in request.environ.get("HTTP_ACCEPT", "")
+
+
+def spelled_column(numbers: Sequence[float], spelling: Callable[[float], str]) -> Sequence[Any]:
+    """Numbers for orjson, which is many times faster on floats but would write NaN as null."""
+    if math.isfinite(sum(numbers)):
+        return numbers
+    return [n if math.isfinite(n) else orjson.Fragment(spelling(n)) for n in numbers]
+
+
+class Columns:
+    """Spells columns of numbers as the client of the current request takes them."""
+
+    def __init__(self) -> None:
+        self.content_type = JSON5 if takes_json5() else "application/json"
+        self._spelling: Callable[[float], str] = encoding.dump if takes_json5() else strict_json
+
+    def __call__(self, numbers: Sequence[float]) -> Sequence[Any]:
+        return spelled_column(numbers, self._spelling)
 
 
 class Replies(JSONProvider):

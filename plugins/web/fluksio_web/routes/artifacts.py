@@ -1,5 +1,8 @@
 """Artifacts in and out, streamed."""
 
+import re
+from urllib.parse import quote
+
 from flask import Response, request
 from marshmallow import fields
 from werkzeug.wsgi import FileWrapper
@@ -11,11 +14,35 @@ from fluksio_core.runtime import runner
 from fluksio_web.blueprint import ApiBlueprint, read_block
 
 BYTES = "application/octet-stream"
+RASTER_IMAGES = {f"image/{kind}" for kind in ("png", "jpeg", "gif", "webp", "avif", "bmp", "apng")}
+TEXT_ENDINGS = ("json", "jsonl", "xml", "yaml", "toml", "javascript")
+# Whatever a browser takes an artifact for, it gets an origin of its own and loads nothing.
+POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
 
 
 class UploadSchema(StrictSchema):
     name = fields.String(load_default="")
     media_type = fields.String(load_default=BYTES)
+
+
+class DownloadSchema(StrictSchema):
+    preview = fields.String(load_default="", metadata={"description": "Its media type."})
+    filename = fields.String(load_default="")
+
+
+def _shown_as(media_type: str) -> str | None:
+    """The type under which a browser may show an artifact: one that cannot hold a script."""
+    bare = media_type.partition(";")[0].strip().lower()
+    if bare in RASTER_IMAGES:
+        return bare
+    is_text = bare.startswith("text/") or bare.endswith(TEXT_ENDINGS)
+    return "text/plain; charset=utf-8" if is_text else None
+
+
+def _disposition(inline: bool, filename: str) -> str:
+    name = "".join(filter(str.isprintable, re.split(r"[/\\]", filename)[-1])).strip(". ")[-200:]
+    kind = "inline" if inline else "attachment"
+    return f"{kind}; filename*=UTF-8''{quote(name, safe='')}" if name else kind
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
@@ -28,16 +55,18 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         return {"digest": digest, "size": size, **query}
 
     @blueprint.get("/artifacts/<digest>")
-    def download(digest: str) -> Response:
+    @blueprint.arguments(DownloadSchema, location="query")
+    def download(query: Json, digest: str) -> Response:
         """An artifact's bytes, or a range of them."""
         size = engine.artifacts.require(digest)
         blocks = FileWrapper(engine.artifacts.open(digest), 1 << 20)
-        # Always a download of plain bytes: a browser must not run an artifact on our origin.
-        reply = Response(blocks, content_type=BYTES, direct_passthrough=True)
+        shown_as = _shown_as(query["preview"])
+        reply = Response(blocks, content_type=shown_as or BYTES, direct_passthrough=True)
         reply.headers.update(
             {
                 "Content-Length": str(size),
-                "Content-Disposition": "attachment",
+                "Content-Disposition": _disposition(bool(shown_as), query["filename"]),
+                "Content-Security-Policy": POLICY,
                 "X-Content-Type-Options": "nosniff",
                 "Cache-Control": "private, max-age=31536000, immutable",
             }

@@ -1,21 +1,22 @@
 """Series: one run's points, and several runs' curves side by side."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import orjson
 from flask import Response
 from marshmallow import fields, validate
 from webargs.fields import DelimitedList
 
-from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema
 from fluksio_core.store.database import Row
 from fluksio_web.blueprint import ApiBlueprint
-from fluksio_web.replies import JSON5, strict_json, takes_json5
+from fluksio_web.curves import View, joined, reduced
+from fluksio_web.replies import Columns
+
+MAX_POINTS = 100_000
 
 
 class PointsSchema(StrictSchema):
@@ -34,17 +35,10 @@ class CompareSchema(StrictSchema):
     x = fields.String(load_default="step", metadata={"description": "step, time or a metric."})
 
 
-class Columns:
-    """Numbers for orjson, which is many times faster on floats but would write NaN as null."""
-
-    def __init__(self) -> None:
-        self.content_type = JSON5 if takes_json5() else "application/json"
-        self._spell: Callable[[float], str] = encoding.dump if takes_json5() else strict_json
-
-    def __call__(self, numbers: Sequence[float]) -> Sequence[Any]:
-        if math.isfinite(sum(numbers)):
-            return numbers
-        return [n if math.isfinite(n) else orjson.Fragment(self._spell(n)) for n in numbers]
+class CurvesSchema(CompareSchema):
+    points = fields.Integer(load_default=View.points, validate=validate.Range(8, MAX_POINTS))
+    low = fields.Float(data_key="from")
+    high = fields.Float(data_key="to")
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
@@ -82,31 +76,38 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.arguments(NamesSchema, location="query")
     def metric_names(query: Json) -> list[str]:
         """The names of the series of some runs, of a flow's runs, or of all."""
-        return metrics.names([engine.history.row(run) for run in query["ids"]], query["flow"])
+        of_runs = engine.history.rows(query["ids"]) if query["ids"] else None
+        return metrics.names(of_runs, query["flow"])
 
-    def curve(run: Row, metric: str, x: str) -> tuple[Sequence[float], Sequence[float]]:
-        points = metrics.whole(run, metric)
-        if x == "step":
-            return points.steps, points.values
-        if x == "time":
-            return [moment - points.times[0] for moment in points.times], points.values
-        other = metrics.whole(run, x)
-        by_step = dict(zip(other.steps, other.values, strict=True))
-        shared = [index for index, step in enumerate(points.steps) if step in by_step]
-        return [by_step[points.steps[i]] for i in shared], [points.values[i] for i in shared]
+    def line_of(run: Row, metric: str, empty: bool) -> Json:
+        label = run["id"] + ("" if run["seed"] is None else f" (seed {run['seed']})")
+        line = {"label": label, "run": run["id"]}
+        for summary in metrics.summaries(run, metric) if empty else ():
+            line["note"] = engine.history.curve_note(summary["source_run"])
+        return line
 
     @blueprint.get("/runs/series/compare")
     @blueprint.arguments(CompareSchema, location="query")
     def compare(query: Json) -> Response:
         """One metric of several runs against the step, elapsed time or another metric."""
+        runs, metric, x = list(engine.history.rows(query["ids"])), query["metric"], query["x"]
         column, lines = Columns(), []
-        for run in map(engine.history.row, query["ids"]):
-            xs, ys = curve(run, query["metric"], query["x"])
-            label = run["id"] + ("" if run["seed"] is None else f" (seed {run['seed']})")
+        for run in runs:
+            xs, ys = joined(metrics, run, metric, x)
             points = orjson.dumps(list(zip(column(xs), column(ys), strict=True)))
-            line = {"label": label, "run": run["id"], "points": orjson.Fragment(points)}
-            for summary in () if xs else metrics.summaries(run, query["metric"]):
-                line["note"] = engine.history.curve_note(summary["source_run"])
-            lines.append(line)
-        body = orjson.dumps({"metric": query["metric"], "x": query["x"], "lines": lines})
+            lines.append(line_of(run, metric, not xs) | {"points": orjson.Fragment(points)})
+        body = orjson.dumps({"metric": metric, "x": x, "lines": lines})
+        return Response(body, content_type=column.content_type)
+
+    @blueprint.get("/runs/series/curves")
+    @blueprint.arguments(CurvesSchema, location="query")
+    def curves(query: Json) -> Response:
+        """The same for a chart: between `from` and `to` in x, reduced to at most `points`."""
+        runs, metric = list(engine.history.rows(query.pop("ids"))), query.pop("metric")
+        view, column, lines = View(**query), Columns(), []
+        for run in runs:
+            xs, ys, total = reduced(metrics, run, metric, view)
+            line = {"xs": column(xs), "ys": column(ys), "count": total, "reduced": len(xs) < total}
+            lines.append({"note": ""} | line_of(run, metric, not total) | line)
+        body = orjson.dumps({"metric": metric, "x": view.x, "lines": lines})
         return Response(body, content_type=column.content_type)

@@ -21,6 +21,7 @@ class Moment(fields.String):
     """An ISO 8601 date or time, in UTC unless it says otherwise."""
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> Any:
+        value = super()._deserialize(value, *arguments, **options)
         head, space, tail = value.rpartition(" ")
         if space and ":" in head:
             value = f"{head}+{tail}"  # an offset's unescaped plus arrives as a space
@@ -60,12 +61,15 @@ class SweepSchema(OptionsSchema):
     runs = Entries(fields.Nested(EntrySchema), required=True)
 
 
-class RunFilterSchema(StrictSchema):
-    flow = fields.String()
+class SelectionSchema(StrictSchema):
+    flow = fields.String(validate=is_text)
     status = fields.String(validate=validate.OneOf(STATUSES))
-    group = fields.String()
+    group = fields.String(validate=is_text)
     since = Moment()
     before = Moment()
+
+
+class RunFilterSchema(SelectionSchema):
     limit = fields.Integer(load_default=50, validate=validate.Range(0, MAX_PAGE))
     offset = fields.Integer(load_default=0, validate=validate.Range(0, 2**31 - 1))
     results = fields.Boolean(metadata={"description": "Add each run's result."})

@@ -53,7 +53,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.arguments(TableSchema, location="query")
     def get_table(query: Json) -> Json:
         """A page of runs with their values by column, and the columns that tell them apart."""
-        filters = {name: query[name] for name in ("flow", "status") if name in query}
+        filters: Json = {name: query[name] for name in ("flow", "status") if name in query}
         if "group" in query:
             filters["group"] = history.complete_group(query["group"])
         if "ids" in query:  # a link outlives some of the runs that it names
