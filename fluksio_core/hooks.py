@@ -104,6 +104,11 @@ def restore_node(call: NodeCall) -> Restored | None:
 
 
 @hookspec
+def node_waiting(call: NodeCall) -> None:
+    """A node has begun to wait inside `call.waiting(reason)`. Raising fails it."""
+
+
+@hookspec
 def node_starting(call: NodeCall, placement: Placement) -> None:
     """A node has been routed, and is about to execute. Raising fails it."""
 

@@ -162,3 +162,33 @@ def test_more_gpus_than_the_environment_allows_are_refused(agent):
     code, log = agent("--gpus", "2", env={"CUDA_VISIBLE_DEVICES": "3"}).exit()
 
     assert code == 1 and "CUDA_VISIBLE_DEVICES allows 1" in log
+
+
+def test_a_free_slot_is_not_kept_for_runs_that_are_still_preparing(serve, agent, name, tmp_path):
+    engine = serve("--max-runs", "4")
+    agent("--parallel", "1", engine=engine).attached()
+    nodes = [
+        node("prepare", GATED + "    return {'x': 1}", ["gate:str"], ["x"]),
+        node("train", EMPTY, ["x"], ["y"], device="gpu"),
+    ]
+    engine.publish(name, nodes, {"gate:str": str(tmp_path / "gate")})
+    preparing = [engine.start(name) for _ in range(2)]
+    for run in preparing:
+        printed(run, "waiting")
+
+    other = engine.start(engine.single(EMPTY, ["y"], {"x": 3}, device="gpu"))
+
+    assert other.wait(10).result == {"y": 3}
+    (tmp_path / "gate").touch()
+    assert [run.wait().status for run in preparing] == ["ok", "ok"]
+
+
+def test_a_card_is_not_kept_for_a_run_that_waits_for_equal_work(engine, agent, tmp_path):
+    agent("--gpus", "2").attached()
+    flow = engine.single(CARDS, [], {"gate:str": str(tmp_path / "gate"), "x": 0}, device="gpu")
+
+    runs = engine.client.sweep(flow, [{"params": {"x": x}} for x in (1, 1, 1, 2)])
+
+    printed(runs[-1], " ")
+    (tmp_path / "gate").touch()
+    assert [run.wait().status for run in runs] == ["ok"] * 4

@@ -66,6 +66,11 @@ class Plugin:
         return self._router.route(call) if call.node.routed else None
 
     @hookimpl
+    def node_waiting(self, call: NodeCall) -> None:
+        if call.node.routed:
+            self._router.stand_aside(call.run.id)
+
+    @hookimpl
     def node_finished(self, call: NodeCall) -> None:
         if call.node.routed:
             self._router.forget(call.run.id)

@@ -2,9 +2,10 @@
 
 import socket
 import threading
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid, NodeFailed
@@ -18,7 +19,14 @@ from fluksio_devices.roster import Roster
 Found = TypeVar("Found")
 # How soon a waiting call notices a cancel, or a slot that another executor gave back.
 TICK = 0.05
+MOST_ASIDE = 32  # each holds a thread
 HERE = Placement()
+
+
+class Claim(NamedTuple):
+    node: Node
+    stage: Literal["preparing", "arriving", "aside", "waiting"]
+    """No slot is kept empty while other nodes come first, or it waits for something else."""
 
 
 def _need(node: Node) -> tuple[str | None, int | None]:
@@ -39,8 +47,8 @@ class Router:
         self._engine, self._roster = engine, roster
         self._changed = threading.Condition()
         self._hosts: dict[str, Host] = {}
-        self._expected: dict[str, Node] = {}
-        """By run that was let through, the node for which it has yet to take a slot."""
+        self._expected: dict[str, Claim] = {}
+        """By run that was let through, the slot that it has yet to take."""
         roster.on_change = self._change
         if engine.settings.gpus is not None:
             self._local.load()  # a count that cannot be is refused now
@@ -86,17 +94,31 @@ class Router:
                 if hosts == []:
                     return _waiting_for(node)
                 if hosts and first is None:
-                    first = node
-                    # Runs with work to do beforehand start early, or the device would idle.
-                    early = [False] * bool(flow.upstream[node])
-                    room = sum(
-                        h.capacity(node, free=free) for h in hosts for free in [True, *early]
-                    )
-                    if room <= sum(_need(n) == _need(node) for n in self._expected.values()):
+                    first = Claim(node, "preparing" if flow.upstream[node] else "arriving")
+                    if not self._has_room(first, hosts):
                         return _waiting_for(node)
             if first and run_id:
                 self._expected[run_id] = first
         return None
+
+    def _has_room(self, claim: Claim, hosts: list[Host]) -> bool:
+        node = claim.node
+        room = sum(host.capacity(node, free=True) for host in hosts)
+        if claim.stage == "preparing":  # such runs start early, or the device would idle
+            room += sum(host.capacity(node, free=False) for host in hosts)
+        rivals = [other for other in self._expected.values() if _need(other.node) == _need(node)]
+        alike = Counter(other.stage for other in rivals if other.node.name == node.name)
+        ready = sum(other.stage in ("arriving", "waiting") for other in rivals)
+        return room > ready + alike["preparing"] and alike["aside"] < MOST_ASIDE
+
+    def stand_aside(self, run_id: str) -> None:
+        """A run waits for something other than a slot, such as the same work in another run."""
+        with self._changed:
+            claim = self._expected.get(run_id)
+            if claim is None or claim.stage == "waiting":
+                return
+            self._expected[run_id] = Claim(claim.node, "aside")
+        self._change()
 
     def forget(self, run_id: str) -> None:
         with self._changed:
@@ -118,8 +140,8 @@ class Router:
         with self._changed:
             if found := attempt():
                 return found
+            self._expected[call.run.id] = Claim(call.node, "waiting")
         with call.waiting(_waiting_for(call.node)), self._changed:
-            self._expected.setdefault(call.run.id, call.node)
             while not (found := attempt()):
                 if call.stopped:
                     raise NodeFailed("The run was stopped.")
