@@ -271,3 +271,26 @@ def test_the_pytorch_example_trains_on_a_worker(engine, agent, tmp_path):
 
     assert run.result["accuracy"] > 0.9 and nodes_of(run)["train"]["worker"] == "box"
     assert len(values_of(run, "loss")) == 8
+
+
+def test_the_template_imports_a_library_while_the_first_run_does(engine, agent, tmp_path):
+    ledger, gate = tmp_path / "ledger", tmp_path / "gate"
+    library = f"""
+        import os, time
+        print("importing", file=open({str(ledger)!r}, "a"), flush=True)
+        while not os.path.exists({str(gate)!r}):
+            time.sleep(0.01)
+    """
+    write_files(tmp_path, {"site-packages/slow.py": library, "ledger": ""})
+    agent(env={"PYTHONPATH": str(tmp_path / "site-packages")}).attached()
+    flow = engine.single("import slow\ndef process(): pass", device="gpu")
+    stuck = engine.start(flow)
+    eventually(lambda: ledger.read_text().count("importing") == 2)
+    stuck.cancel().wait()
+
+    first = engine.start(flow)  # not on the template that is still importing
+    eventually(lambda: ledger.read_text().count("importing") == 4)
+    gate.touch()
+
+    assert first.wait().status == "ok"
+    assert engine.execute(flow).status == "ok"

@@ -50,6 +50,8 @@ def test_a_worker_token_opens_the_runtime_and_no_other_route(engine, token):
         for method in methods.keys() - {"parameters"}:
             statuses[method, path] = engine.http(method.upper(), path, None, bearing(token)).status
 
+    del statuses["post", "/session"]  # signing in takes its token in the body
+    assert engine.http("POST", "/session", {"token": token}).status == 401
     opened = {path for (_, path), status in statuses.items() if status not in (401, 403)}
     assert opened - {"/workers/attach"} == {"/utils/health-check", "/workers/runtime"}
     runtime = engine.http("GET", "/workers/runtime", headers=bearing(token))

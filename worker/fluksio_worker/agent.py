@@ -1,7 +1,7 @@
 """Dials in to an engine and starts runners for it. It needs only `runner.py` and `websockets`.
 
 The engine decides everything: the agent relays frames, lays out files and moves artifacts.
-docs/architecture.md lists the frames.
+docs/workers.md lists the frames.
 """
 
 from __future__ import annotations
@@ -41,6 +41,7 @@ SILENCE = 12.0
 LONGEST_BACKOFF = 10.0
 UNACKNOWLEDGED = 8 << 20
 KEPT_PROJECTS = 50
+LAST_FRAMES = ("done", "again", "answer", "exit")
 
 
 class Fatal(Exception):
@@ -129,7 +130,7 @@ class Channel:
         self._link, self._name, self._handle = link, name, handle
         self.calling = False
         self.unacknowledged = 0
-        self._open, self._closing = True, threading.Lock()
+        self._open, self._counting = True, threading.Lock()
         self._woken = threading.Event()
         threading.Thread(target=self._relay, daemon=True).start()
 
@@ -167,18 +168,13 @@ class Channel:
                 continue
             for frame in self._handle.receive():
                 exited = exited or frame["op"] == "exit"
-                self.calling = self.calling and frame["op"] not in (
-                    "done",
-                    "again",
-                    "answer",
-                    "exit",
-                )
+                self.calling = self.calling and frame["op"] not in LAST_FRAMES
                 self._forward(frame)
         self._handle.close()
 
     def _forward(self, frame: Frame) -> None:
         if "data" in frame:
-            with self._closing:
+            with self._counting:
                 self.unacknowledged += len(frame["data"])
             self._link.send({"op": frame["op"], "channel": self._name}, frame["data"])
         elif not self._link.send({"op": "frame", "channel": self._name, "frame": frame}):
@@ -193,7 +189,7 @@ class Channel:
             self._link.send({"op": "frame", "channel": self._name, "frame": reply})
 
     def acknowledge(self, size: int) -> None:
-        with self._closing:
+        with self._counting:
             self.unacknowledged -= size
 
     def close(self) -> None:

@@ -449,6 +449,10 @@ class Call:
                 text = port_json(port, value).encode()
                 self.tape.write(EMISSION.pack(tag + JSON, time.time(), len(text)) + text)
 
+    def tell(self, **news: Any) -> None:
+        with self.tape.exclusive():
+            write_frame(self.host, news)
+
     def ask(self, **request: Any) -> None:
         # A handler that saves a checkpoint must not cut into a request that is under way.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])

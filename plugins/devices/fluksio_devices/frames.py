@@ -21,6 +21,7 @@ FROM_AGENT: dict[str, dict[str, Any]] = {
 }
 FROM_RUNNER: dict[str, dict[str, Any]] = {
     "loaded": {},
+    "importing": {"name": str},
     "moved": {},
     "answer": {},
     "lacks": {"digests": list},

@@ -88,6 +88,11 @@ class Pool:
                     self._retire(key)
         self.replenish(key)
 
+    def unlearn(self, key: Key) -> None:
+        with self._lock:
+            self._retire(key)
+            self._recipes.pop(key, None)
+
     def _warm_for(self, key: Key) -> Warm:
         key = key if key in self._recipes else BARE
         if key not in self._warm:

@@ -3,6 +3,7 @@
 import math
 import signal
 import time
+from collections.abc import Callable
 
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
@@ -25,13 +26,13 @@ class Process:
         self._last: NodeCall | None = None
         self.signature = ""
 
-    def call(self, call: NodeCall, frame: Json) -> Json:
+    def call(self, call: NodeCall, frame: Json, importing: Callable[[str], None]) -> Json:
         """The runner's reply. If this raises, the process and all that it started have ended."""
         if self._project:
             frame, self._project = frame | {"project": self._project}, None
         try:
             self._handle.send(frame)
-            reply = Exchange(self._handle, self.machine, call, self._grace).reply()
+            reply = Exchange(self._handle, self.machine, call, self._grace).reply(importing)
         except BaseException:
             self._handle.close()
             raise
@@ -75,14 +76,17 @@ class Exchange:
         self._failure: NodeFailed | None = None
         self._taking_emissions = True
 
-    def reply(self) -> Json:
+    def reply(self, importing: Callable[[str], None]) -> Json:
+        """`importing` hears of each library that the runner starts to import."""
         while True:
             for frame in self._handle.receive():
                 if frame["op"] == "exit":
                     raise self._failure or NodeFailed(
                         str(frame.get("reason") or _death(frame["code"]))
                     )
-                if frame["op"] not in ("done", "again"):
+                if frame["op"] == "importing":
+                    importing(frame["name"])
+                elif frame["op"] not in ("done", "again"):
                     self._take(frame)
                 elif self._failure is None:
                     return frame

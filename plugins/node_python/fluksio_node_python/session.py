@@ -12,7 +12,7 @@ from fluksio_core.flows.values import references_in
 from fluksio_core.interfaces import Machine, NodeCode, Placement
 from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_node_python.layout import FrozenCode
-from fluksio_node_python.pool import BARE, Key, Pools
+from fluksio_node_python.pool import BARE, Key, Pool, Pools
 from fluksio_node_python.process import Process
 from fluksio_node_python.transfers import own_digests
 
@@ -82,7 +82,7 @@ class Session:
                 self._run.afterwards.append(partial(pool.replenish, key))
                 project, grace = self._code.layout(machine).project, self._run.engine.settings.grace
                 process = Process(pool.take(key), machine, project, grace)
-            reply = process.call(call, frame)
+            reply = self._call_preloading(process, pool, call, frame)
             if reply["op"] != "again":
                 return process, reply
             process.end()
@@ -90,6 +90,21 @@ class Session:
                 pool.refresh()
             process, key = None, BARE
         raise NodeFailed("The installed libraries keep changing. Retry once they are in place.")
+
+    def _call_preloading(self, process: Process, pool: Pool, call: NodeCall, frame: Json) -> Json:
+        """The template imports alongside a first run, so that the second need not wait for it."""
+        names: list[str] = []
+
+        def preload(name: str) -> None:
+            names.append(name)
+            pool.learn(self._key(""), frame["cwd"], {"writes": [], "imports": {name: 0}})
+
+        try:
+            return process.call(call, frame, preload)
+        except BaseException:
+            if names:  # one of them may hang or crash as it is imported
+                pool.unlearn(self._key(""))
+            raise
 
     def _key(self, signature: str) -> Key:
         return self._code.project.root, self._run.flow.name, signature

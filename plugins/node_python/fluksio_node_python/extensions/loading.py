@@ -54,6 +54,7 @@ def compiled(path: str, source: bytes, key: str) -> types.CodeType:
 def get_code(loader: Loader, name: str) -> types.CodeType | None:
     path = os.path.abspath(loader.path)
     if path not in frozen and runner.is_library(path):
+        runner.notify("library_loading", name, path)
         return installed_code(loader, name)
     source = read(f"{blobs}/{frozen[path]}" if path in frozen else path)
     loaded.append(name)

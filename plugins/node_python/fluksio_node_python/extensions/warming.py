@@ -37,7 +37,7 @@ known: set[str] = set()
 installed: dict[str, int | None] = {}
 stat = os.stat  # as it is before another extension watches it
 expected: str | None = None  # None while no library in this process could have been misled
-loading = False
+loading = holds_project_code = False
 
 
 def assign(name: str, value: str | None) -> None:
@@ -49,7 +49,7 @@ def assign(name: str, value: str | None) -> None:
 
 def preload(frame: Frame) -> bool:
     """Import in the template. Returns False if a library pulled in project code."""
-    global expected
+    global expected, holds_project_code
     before = set(sys.modules)
     for folder in sys.path:
         if folder.endswith("-packages"):
@@ -73,7 +73,11 @@ def preload(frame: Frame) -> bool:
         if "-packages/" in file:
             installed[file] = changed_at(file)
     files = filter(None, map(file_of, sys.modules.keys() - before))
-    return all(runner.is_library(file) for file in files)
+    holds_project_code |= not all(runner.is_library(file) for file in files)
+    if holds_project_code:
+        # A new interpreter is given this frame again, and would load that code unfrozen and unseen.
+        frame.pop("imports", None)
+    return not holds_project_code
 
 
 def changed_at(file: str) -> int | None:
@@ -102,6 +106,21 @@ def note_imports() -> None:
         if safe and runner.is_library(file_of(name) or "") and package != "fluksio":
             imports[name] = len(writes)
             packages.add(package)
+
+
+def library_loading(name: str, path: str) -> None:
+    """On a first run, have a template import a library at the same time as this process does."""
+    call = runner.Call.current
+    if expected is not None or call is None or "-packages/" not in path:
+        return
+    frame = sys._getframe()
+    while frame.f_back:
+        frame = frame.f_back
+        if frame.f_code.co_name == "<module>" and "-packages/" in frame.f_code.co_filename:
+            return  # another library is importing it, and will do so in the template
+    note_sources()
+    if not (writes or late_writers) and name.partition(".")[0] != "fluksio":
+        call.tell(op="importing", name=name)
 
 
 def note_write(name: bytes, value: bytes | None) -> None:
