@@ -49,7 +49,8 @@ class Project:
 
     def hit(self, **arguments):
         run = self.run(**arguments)
-        assert [n.get("cache_miss") for n in run["nodes"] if n["status"] != "cached"] == []
+        reasons = [n.get("cache_miss") for n in run["nodes"] if n["status"] != "cached"]
+        assert reasons == [], reasons
         return run.result.get("out")
 
     def miss(self, **arguments):

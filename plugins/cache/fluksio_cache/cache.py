@@ -145,10 +145,21 @@ class Cache:
             name = os.path.relpath(path, folder) if name == path else name
             if stage.reach.modules.get(name) != digest:
                 computed[name] = digest
+        named = (
+            name.removeprefix(f"{folder}/") for kind, name, _ in report["seen"] if kind == "named"
+        )
+        scripts = [name for name in map(os.path.normpath, named) if name in stage.code.files]
+        reach = (computed or scripts) and Reach(stage.code, self._outlines, computed, scripts)
+        if reach and scripts:  # another interpreter is not observed, so its imports are worked out
+            computed = reach.modules | computed
+            libraries = [["library", top, None] for top in reach.top_level_imports()]
+            report = report | {"seen": libraries + report["seen"]}
         # A path that the node returns is of no use to the next one once its file is gone.
-        returned = [text for text in strings_in(call.outputs.values()) if "/" in text]
+        returned = [
+            text for text in strings_in(call.outputs.values()) if "/" in text or "." in text
+        ]
         hints = {
-            "constants": computed and Reach(stage.code, self._outlines, computed).strings,
+            "constants": reach and reach.strings,
             "returned": returned and {"": returned},
             "remote": execution.machine is not None,
         }

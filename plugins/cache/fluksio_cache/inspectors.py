@@ -8,7 +8,8 @@ from fluksio_core.errors import MachineGone, NodeFailed
 from fluksio_core.interfaces import Machine, RunnerHandle
 from fluksio_core.runtime import extension_sources
 
-PARTS = ("contents", "libraries", "place", "mentions", "dependencies", "checking", "inspector")
+PARTS = ["contents", "libraries", "place", "mentions", "siblings"]
+PARTS += ["dependencies", "checking", "inspector"]
 MODULES = ["fluksio_core.encoding", "fluksio_cache.extensions.stamps"]
 MODULES += [f"fluksio_cache.inspection.{part}" for part in PARTS]
 

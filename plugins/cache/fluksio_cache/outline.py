@@ -28,7 +28,7 @@ class Outline:
     """By top-level name; under `ON_IMPORT`, whatever has an effect as the module loads."""
 
 
-def outline_source(source: bytes) -> Outline:
+def outline_source(source: bytes, *, script: bool = False) -> Outline:
     outline = Outline()
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -36,7 +36,7 @@ def outline_source(source: bytes) -> Outline:
     except (SyntaxError, ValueError, RecursionError):
         return outline  # its digest counts all the same, and whoever imports it fails
     for statement in tree.body:
-        nodes = list(_walk(statement))
+        nodes = list(_walk(statement, script=script))
         for name in _defined_by(statement, nodes):
             definition = outline.definitions[name]
             for node in nodes:
@@ -54,12 +54,12 @@ def outline_pickle(pickled: bytes) -> Outline:
     return Outline({(0, text) for text in strings}, {ON_IMPORT: Definition(strings, strings)})
 
 
-def _walk(statement: ast.stmt) -> Iterator[ast.AST]:
-    """Every node but docstrings, the node's own declaration, and what runs only as a script."""
+def _walk(statement: ast.stmt, *, script: bool) -> Iterator[ast.AST]:
+    """Every node but docstrings, the node's own declaration, and a module's main guard."""
     pending: list[ast.AST] = [statement]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.If) and _is_main_guard(node.test):
+        if isinstance(node, ast.If) and not script and _is_main_guard(node.test):
             pending += node.orelse
         elif not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
             yield node

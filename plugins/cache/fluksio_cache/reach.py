@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from fluksio_cache.outline import ON_IMPORT, Definition, Outline, outline_pickle, outline_source
@@ -32,9 +32,16 @@ class Outlines:
 
 
 class Reach:
-    def __init__(self, code: NodeCode, outlines: Outlines, also: Iterable[str] = ()) -> None:
-        """`also` are modules that the node is known to import under computed names."""
-        self._code, self._also = code, set(also) & code.files.keys()
+    def __init__(
+        self,
+        code: NodeCode,
+        outlines: Outlines,
+        also: Iterable[str] = (),
+        scripts: Sequence[str] = (),
+    ) -> None:
+        """`also` are modules that the node imported under computed names; it started `scripts`."""
+        self._code, self._also = code, {*also, *scripts} & code.files.keys()
+        self._import_path = [*map(os.path.dirname, scripts), *code.import_path]
         entry = (
             outlines.of(code.pickle, code) if code.pickle else outline_source(code.source.encode())
         )
@@ -42,6 +49,8 @@ class Reach:
         found: dict[tuple[str, int, str], list[str]] = {}
         pending = [ENTRY, *self._also]
         self._outlines |= {path: outlines.of(code.files[path], code) for path in self._also}
+        for path in scripts:
+            self._outlines[path] = outline_source(code.read(code.files[path]), script=True)
         while pending and code.files:
             importer = pending.pop()
             for level, name in self._outlines[importer].imports:
@@ -58,7 +67,7 @@ class Reach:
     def _resolve(self, folder: str, level: int, name: str) -> Iterator[str]:
         """The files that an import executes: each package on the way, and the module."""
         files = self._code.files
-        bases = [os.path.join(folder, *[".."] * (level - 1))] if level else self._code.import_path
+        bases = [os.path.join(folder, *[".."] * (level - 1))] if level else self._import_path
         for base in bases:
             base = os.path.normpath(base)
             prefix = "" if base == "." else f"{base}/"
@@ -73,6 +82,10 @@ class Reach:
                 hit, prefix = hit or bool(paths), f"{prefix}{part}/"
             if hit:
                 return
+
+    def top_level_imports(self) -> set[str]:
+        imports = (item for outline in self._outlines.values() for item in outline.imports)
+        return {name.partition(".")[0] for level, name in imports if not level}
 
     @cached_property
     def strings(self) -> dict[str, list[str]]:

@@ -8,16 +8,19 @@ from __future__ import annotations
 import builtins
 import importlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from fluksio_core.runtime import runner
 
 bootstrap: Any = importlib._bootstrap
 plain_import, plain_import_module = builtins.__import__, bootstrap._gcd_import
+plain_load = bootstrap._load_unlocked
 
 project: dict[str, tuple[str, str]] = {}  # a module's path and the digest of what was executed
 uses: dict[str, set[str]] = {}
 used_in_call: set[str] = set()
+after_load: dict[str, Callable[[Any], None]] = {}  # by the name of the module that each is given
 
 
 def scope_of(module: str) -> str:
@@ -67,6 +70,13 @@ def watched_import_module(name: str, package: Any = None, level: int = 0) -> Any
         )
 
 
+def watched_load(spec: Any) -> Any:
+    module = plain_load(spec)
+    if spec.name in after_load:
+        after_load[spec.name](module)
+    return module
+
+
 def module_loaded(name: str, path: str, digest: str) -> None:
     # Files that are loaded by path often share a name.
     name = name if project.get(name, (path,))[0] == path else path
@@ -99,7 +109,8 @@ def library_file(scope: str) -> str | None:
 
 
 # `warnings` looks past the frames of files with these words in their name.
-for watcher in (watched_import, watched_import_module):
+for watcher in (watched_import, watched_import_module, watched_load):
     watcher.__code__ = watcher.__code__.replace(co_filename="<fluksio importlib _bootstrap>")
 builtins.__import__ = watched_import
 bootstrap._gcd_import = watched_import_module
+bootstrap._load_unlocked = watched_load

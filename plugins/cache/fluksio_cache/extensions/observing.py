@@ -13,6 +13,7 @@ import re
 import sys
 import time
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from fluksio_cache.extensions import importing, stamps
@@ -28,18 +29,30 @@ MACHINERY = re.compile(
 OURS = ("<frozen", "<fluksio", runner.__file__)
 IMPORT_STEPS = ("_find_spec", "_find_and_load_unlocked", "_load_unlocked", "get_code")
 HOME = os.path.expanduser("~")
-CACHE_FOLDERS = (".cache", "Library/Caches", ".nv", ".triton", ".keras", ".matplotlib", ".cupy")
-CACHE_VARIABLES = ["XDG_CACHE_HOME", "MPLCONFIGDIR", "HF_HOME", "TORCH_HOME"]
+CACHE_VARIABLES = ["MPLCONFIGDIR", "HF_HOME", "TORCH_HOME"]
 CACHE_VARIABLES += [f"{library}_CACHE_DIR" for library in ("NUMBA", "TRITON", "TORCHINDUCTOR")]
 LIBRARY_CACHES = tuple(
     folder.rstrip("/") + "/"
-    for folder in [f"{HOME}/{name}" for name in CACHE_FOLDERS]
+    for folder in [f"{HOME}/.{name}" for name in ("nv", "triton", "keras", "matplotlib", "cupy")]
     + list(map(os.getenv, CACHE_VARIABLES))
     if folder
 )
+# People keep data in these too, so only the folders of libraries are passed over.
+SHARED_CACHES = (os.getenv("XDG_CACHE_HOME"), f"{HOME}/.cache", f"{HOME}/Library/Caches")
+NAMED_OTHERWISE = ("", "huggingface", "torch_extensions", "fontconfig")
 LIBRARY_SCRATCH = re.compile(r"/(torchinductor_|joblib_memmapping_|pymp-|sem\.|torch_shm|psm_)")
 STANDARD = getattr(sys, "stdlib_module_names", ())
 WORDS = re.compile(r"""[^\s'"`=<>|;&()]+""")
+RUN_AS_MODULE = re.compile(r"\s-m\s+([\w.]+)")
+EXPANDED = re.compile(r"\$\{?([A-Za-z_]\w*)")
+# By module, a function that hands a path to compiled code, the path's position, and its kind.
+NATIVE = {
+    "torch.serialization": ("_open_zipfile_writer_file.__init__", 1, "write"),
+    "pandas.io.parquet": ("PyArrowImpl.write", 2, "write"),
+    "pyarrow.parquet.core": ("ParquetWriter.__init__", 1, "write"),
+    "pyarrow.util": ("_stringify_path", 0, "named"),
+    "h5py._hl.files": ("make_fid", 0, "by mode"),
+}
 
 on_import: dict[str, Seen] = {}
 in_call: Seen = {}
@@ -56,7 +69,8 @@ def caller(frame: Any) -> tuple[str, Any]:
         file = frame.f_code.co_filename
         if not (runner.is_library(file) or file.startswith(OURS)):
             return "project", frame
-        if frame.f_code.co_name in IMPORT_STEPS or MACHINERY.search(file):
+        name = frame.f_code.co_name
+        if name in IMPORT_STEPS or (MACHINERY.search(file) and name != "watched"):
             break
         if "-packages/" in file and file != runner.__file__:
             return "library", frame
@@ -141,9 +155,15 @@ def see(kind: str, given: Any, frame: Any, state: Callable[[str], Any] = settled
 
 def is_library_cache(path: str) -> bool:
     in_project = bool(call) and call["cwd"] != HOME and path.startswith(call["cwd"] + "/")
-    return not in_project and bool(
-        (path + "/").startswith(LIBRARY_CACHES) or LIBRARY_SCRATCH.search(path)
-    )
+    if in_project:
+        return False
+    if f"{path}/".startswith(LIBRARY_CACHES) or LIBRARY_SCRATCH.search(path):
+        return True
+    shared = next((f for f in SHARED_CACHES if f and f"{path}/".startswith(f"{f}/")), None)
+    if shared is None:
+        return False
+    owner = path[len(shared) + 1 :].partition("/")[0]
+    return owner in NAMED_OTHERWISE or bool(importing.library_file(owner.replace("-", "_")))
 
 
 def on_open(frame: Any, path: Any, mode: Any, flags: int) -> None:
@@ -167,12 +187,23 @@ def on_command(frame: Any, command: Any, folder: Any = None) -> None:
     """Another program reads unseen, so whatever its arguments name counts as read."""
     single = isinstance(command, (str, bytes, os.PathLike))
     arguments = [os.fsdecode(argument) for argument in ([command] if single else command)]
-    for word in {*arguments, *WORDS.findall(" ".join(arguments))}:
-        path = os.path.join(os.fsdecode(folder or ""), word)
-        if len(word) < 1000 and word.strip("./") and stamps.stamp(path) != stamps.MISSING:
-            see("named", path, frame)
-        elif len(word) < 200 and caller(frame)[0] == "project" and re.fullmatch(r"[\w./-]+", word):
-            see("look", path, frame)
+    who, origin = caller(frame)
+    texts = [" ".join(arguments)]
+    words: set[str] = set()
+    while texts:
+        text = texts.pop()
+        modules = [name.replace(".", "/") for name in RUN_AS_MODULE.findall(text)]
+        scripts = [module + end for module in modules for end in (".py", "/__main__.py")]
+        for word in {*arguments, *scripts, *WORDS.findall(text)} - words:
+            words.add(word)
+            path = os.path.join(os.fsdecode(folder or ""), word)
+            if len(word) < 1000 and word.strip("./") and stamps.stamp(path) != stamps.MISSING:
+                see("named", path, frame)
+                texts += [stamps.short_text(path)] if word.endswith((".sh", ".bash")) else []
+            elif len(word) < 200 and who == "project" and re.fullmatch(r"[\w./-]+", word):
+                see("look", path, frame)
+        for name in EXPANDED.findall(text) if who == "project" else ():
+            record("variable", name, origin, lambda name: None)
 
 
 def on_database(frame: Any, database: Any) -> None:
@@ -224,15 +255,16 @@ class Looking:
 
     __module__ = "os"
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, kind: str, state: Callable[[str], Any]) -> None:
         self.__name__, self.__wrapped__ = name, getattr(os, name)
+        self._kind, self._state = kind, state
         for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             supported.update([self] * (self.__wrapped__ in supported))
         setattr(os, name, self)
 
     def __call__(self, path: Any, *arguments: Any, **options: Any) -> Any:
         if options.get("dir_fd") is None:
-            see("look", path, sys._getframe(1))
+            see(self._kind, path, sys._getframe(1), self._state)
         return self.__wrapped__(path, *arguments, **options)
 
     def __reduce__(self) -> str:
@@ -254,6 +286,24 @@ class NotFound:
             base = f"{folder or '.'}/{name.rpartition('.')[2]}"
             see("look", base, frame)
             see("module", f"{base}.py", frame)
+
+
+def watch_native(module: Any) -> None:
+    name, position, kind = NATIVE[module.__name__]
+    class_name, _, function_name = name.rpartition(".")
+    owner = getattr(module, class_name, None) if class_name else module
+    function = getattr(owner, function_name, None)
+    if function is None:  # another version of the library
+        return
+
+    @wraps(function)
+    def watched(*arguments: Any, **options: Any) -> Any:
+        path, mode, *_ = *arguments[position:], None, None
+        use = kind if kind != "by mode" else "write" if mode in ("w", "w-", "x") else "named"
+        see(use, path, sys._getframe(1))
+        return function(*arguments, **options)
+
+    setattr(owner, function_name, watched)
 
 
 def watch_variables() -> None:
@@ -336,7 +386,9 @@ def report(frame: dict[str, Any]) -> dict[str, Any]:
 
 
 for function_name in ("stat", "lstat", "access"):
-    Looking(function_name)
+    Looking(function_name, "look", settled_stamp)
+Looking("readlink", "link", stamps.target)
+importing.after_load.update(dict.fromkeys(NATIVE, watch_native))
 watch_variables()
 sys.meta_path.append(NotFound)
 os.register_at_fork(after_in_child=in_forked_child)

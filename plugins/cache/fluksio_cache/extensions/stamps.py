@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from stat import S_ISDIR, S_ISREG
 from typing import Any
 
-stat, listdir, access = (
-    os.stat,
-    os.listdir,
-    os.access,
-)  # as they are before a runner starts to watch them
+# As they are before a runner starts to watch them.
+stat, listdir, access, readlink = os.stat, os.listdir, os.access, os.readlink
 
 MISSING, FOLDER, SPECIAL = "missing", "folder", "special"
 NEVER_DATA = frozenset(("__pycache__", ".fluksio", ".git", ".ipynb_checkpoints"))
 SYSTEM = ("/proc/", "/sys/", "/dev/", "/run/")
 SIZE, CHANGED = 0, 1
+LONGEST_TEXT = 1 << 16
 
 
 def stamp(path: str) -> Any:
@@ -39,6 +38,22 @@ def names(folder: str) -> list[str] | None:
         return sorted(name for name in listdir(folder) if name not in NEVER_DATA)
     except (OSError, ValueError):
         return None
+
+
+def target(link: str) -> str | None:
+    try:
+        return readlink(link)
+    except (OSError, ValueError):
+        return None
+
+
+def short_text(path: str) -> str:
+    """What a script or a configuration file says; nothing if it is too long to be one."""
+    found = stamp(path)
+    if isinstance(found, list) and found[SIZE] <= LONGEST_TEXT:
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read().decode(errors="replace")
+    return ""
 
 
 def is_system(path: str) -> bool:

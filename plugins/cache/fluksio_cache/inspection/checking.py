@@ -10,6 +10,7 @@ from fluksio_cache.extensions import stamps
 from fluksio_cache.inspection import contents
 from fluksio_cache.inspection.dependencies import Dependency
 from fluksio_cache.inspection.place import Place, variable_state
+from fluksio_cache.inspection.siblings import without_new_siblings
 from fluksio_core import encoding
 
 
@@ -38,11 +39,16 @@ def _listing(place: Place, name: str, digest: str) -> str | None:
     return None if same else f"the files in {name}/ changed"
 
 
+def _link(place: Place, name: str, target: str | None) -> str | None:
+    return None if stamps.target(place.absolute(name)) == target else f"the link {name} changed"
+
+
 def _tree(place: Place, name: str, state: Any) -> str | None:
     top = place.absolute(name)
     if stamps.stamp(top) != stamps.FOLDER:
         return f"{name}/ is gone"
     tree = place.scan(top, code=state["code"], without=(top + path for path in state["without"]))
+    tree = without_new_siblings(top, tree, state["siblings"], state["since"])
     if contents.tree_stamps(top, tree) == state["stamps"]:
         return None
     same = state["digest"] and contents.tree_digest(top, tree, contents.Budget()) == state["digest"]
@@ -72,6 +78,11 @@ def _library(place: Place, top: str, state: Any) -> str | None:
     return f"{now[0]} {before[1]} -> {now[1]}" if before[1] != now[1] else f"{now[0]} changed"
 
 
+def _editables(place: Place, name: str, digest: str) -> str | None:
+    same = place.libraries.editables() == digest
+    return None if same else "the editable installs or PYTHONPATH changed"
+
+
 def _python(place: Place, name: str, version: str) -> str | None:
     now = platform.python_version()
     return None if now == version else f"Python {version} -> {now}"
@@ -82,9 +93,11 @@ CHECKS: dict[str, Callable[[Place, str, Any], str | None]] = {
     "output": _output,
     "log": lambda place, name, state: _output(place, name, state, growing=True),
     "listing": _listing,
+    "link": _link,
     "tree": _tree,
     "module": _module,
     "variable": _variable,
     "library": _library,
+    "editables": _editables,
     "python": _python,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -11,6 +12,7 @@ from fluksio_cache.extensions.stamps import CHANGED, FOLDER, MISSING
 from fluksio_cache.inspection import contents
 from fluksio_cache.inspection.contents import Budget, file_state
 from fluksio_cache.inspection.place import Place, is_under, leaving_out, variable_state
+from fluksio_cache.inspection.siblings import sibling_patterns, without_new_siblings
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 
@@ -22,8 +24,11 @@ CLOCK_LAG_NS = 15_000_000
 class Collector:
     """Notes the named paths before a node executes, and joins them with what it then saw."""
 
-    def __init__(self, place: Place, named: dict[str, bool], absent: set[str]) -> None:
+    def __init__(
+        self, place: Place, named: dict[str, bool], absent: set[str], values: list[str]
+    ) -> None:
         """`named` tells for each path whether Python files under it count too."""
+        self._values, self._begun = values, time.time_ns()
         self._place, self._budget, self._absent = place, Budget(), absent
         self._before = {
             path: (code, self._look(path, code=code))
@@ -31,6 +36,8 @@ class Collector:
             if place.holds_data(path)
         }
         self._found: dict[tuple[str, str], Any] = {}
+        self._afterwards: dict[tuple[str, str], Any] = {}
+        """The later state of what changed unseen. The node may have read it, or written it."""
 
     def _look(self, path: str, *, code: bool) -> Any:
         stamp = stamps.stamp(path)
@@ -43,6 +50,7 @@ class Collector:
         seen: dict[str, Json] = defaultdict(dict)
         for kind, name, state in report["seen"]:
             seen[kind][name] = state
+        self._begun = min(self._begun, report["since"])
         self._since = report["since"] - CLOCK_LAG_NS
         self._written = set(seen["write"]) | set(seen["append"])
         self._made = {path for path, before in seen["mkdir"].items() if before == MISSING}
@@ -53,12 +61,20 @@ class Collector:
         for path in self._absent - self._own - self._before.keys() - named.keys():
             self._found.setdefault(("file", path), MISSING)
         place = self._place
-        found = [[kind, place.relative(path), state] for (kind, path), state in self._found.items()]
+        states = [*self._found.items(), *self._afterwards.items()]
+        found = [[kind, place.relative(path), state] for (kind, path), state in states]
+        found += [
+            ["link", place.relative(path), target]
+            for path, target in seen["link"].items()
+            if path not in self._own
+        ]
         found += [["module", name, digest] for name, digest in report["modules"].items()]
         found += [["module", os.path.relpath(path, place.folder), None] for path in seen["module"]]
         found += [["variable", name, variable_state(name)] for name in seen["variable"]]
         for top, file in seen["library"].items():
             found.append(["library", top, [file, place.libraries.version(top, file)]])
+        if seen["module"] or any(name.startswith("../") for name in report["modules"]):
+            found.append(["editables", "", place.libraries.editables()])
         return found
 
     def _add_writes(self, seen: dict[str, Json]) -> None:
@@ -69,7 +85,8 @@ class Collector:
                 if now == MISSING and (before == MISSING or is_under(path, self._made)):
                     continue
                 if now == FOLDER and kind == "write":  # a folder that was renamed into place
-                    self._add_tree(path, self._place.scan(path, code=True), code=True, whole=True)
+                    tree = self._place.scan(path, code=True)
+                    self._found["tree", path] = self._tree_state(path, tree, set(), code=True)
                 else:
                     stored = "log" if kind == "append" and path not in seen["write"] else "output"
                     self._found[stored, path] = file_state(path, now, self._budget)
@@ -106,16 +123,16 @@ class Collector:
         """As they were before, where that is known: a change meanwhile may be someone else's."""
         for path, (code, before) in self._before.items():
             if isinstance(before, dict):
-                self._add_tree(path, before, code=code, whole=False)
+                self._add_tree(path, code=code, before=before)
             elif path not in self._written:
                 self._add_file(path, before)
         for path in named.keys() - self._before.keys() - self._written:
             if not self._place.holds_data(path):
                 continue
-            stamp = sighted.get(path) or stamps.stamp(path)
+            stamp = sighted.get(path, MISSING)
+            stamp = stamps.stamp(path) if stamp == MISSING else stamp
             if stamp == FOLDER:
-                tree = self._place.scan(path, code=named[path])
-                self._add_tree(path, tree, code=named[path], whole=False)
+                self._add_tree(path, code=named[path])
             elif not self._is_own(path, stamp):
                 self._add_file(path, file_state(path, stamp, self._budget))
 
@@ -126,15 +143,32 @@ class Collector:
             isinstance(known, list) and isinstance(state, list) and known[1] == state[1]
         ):
             self._found["file", path] = state
+        if not contents.file_holds(path, state):
+            self._afterwards["file", path] = file_state(path, stamps.stamp(path), self._budget)
 
-    def _add_tree(self, top: str, tree: Json, *, code: bool, whole: bool) -> None:
-        own = set() if whole else {path for path in self._own if path.startswith(f"{top}/")}
-        tree = leaving_out(tree, own)
+    def _add_tree(self, top: str, *, code: bool, before: Json | None = None) -> None:
+        own = {path for path in self._own if path.startswith(f"{top}/")}
+        now = self._place.scan(top, code=code)
+        first = self._tree_state(top, now if before is None else before, own, code=code)
+        self._found["tree", top] = first
+        if before not in (None, now):
+            last = self._tree_state(top, now, own, code=code)
+            if (last["digest"] or last["stamps"]) != (first["digest"] or first["stamps"]):
+                self._afterwards["tree", top] = last
+
+    def _tree_state(self, top: str, tree: Json, own: set[str], *, code: bool) -> Json:
+        without = sorted(path[len(top) :] for path in own)
+        siblings = sibling_patterns(
+            (path[len(top) :] for path in own & self._written), self._values
+        )
+        tree = without_new_siblings(top, leaving_out(tree, own), siblings, self._begun)
         digest = contents.tree_digest(top, tree, self._budget)
         settled = all(contents.is_settled(s) for s in tree.values() if isinstance(s, list))
-        self._found["tree", top] = {
+        return {
             "code": code,
-            "without": sorted(path[len(top) :] for path in own),
+            "without": without,
+            "siblings": siblings,
+            "since": self._begun,
             "stamps": contents.tree_stamps(top, tree) if settled or not digest else None,
             "digest": digest,
         }

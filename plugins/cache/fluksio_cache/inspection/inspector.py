@@ -8,13 +8,13 @@ from typing import Any
 
 from fluksio_cache.inspection.checking import changes_in
 from fluksio_cache.inspection.dependencies import Collector, Dependency
-from fluksio_cache.inspection.mentions import Mentions
+from fluksio_cache.inspection.mentions import Mentions, configured_paths
 from fluksio_cache.inspection.place import Place
 from fluksio_core.encoding import Json
 
 MOST_STAGES = 2000
 _constants: dict[tuple[str, str], Mentions] = {}
-_begun: dict[str, tuple[Mentions, Mentions | None, Collector | None]] = {}
+_begun: dict[str, tuple[Mentions, Mentions | None, list[str], Collector | None]] = {}
 
 
 def changes(place: Json, dependencies: list[Dependency], most: int) -> list[str]:
@@ -32,18 +32,16 @@ def begin(call: str, place: Json, stage: str, constants: Json, strings: list[str
     given = Mentions({"": strings}, folder, constants=False) if strings else None
     named = _named(in_code, given)
     absent = given.file_names if given else set()
-    _begun[call] = (
-        in_code,
-        given,
-        Collector(Place(**place), named, absent) if named or absent else None,
-    )
+    collector = Collector(Place(**place), named, absent, strings) if named or absent else None
+    _begun[call] = in_code, given, strings, collector
 
 
 def finish(call: str, place: Json, report: Json, hints: Json) -> list[Dependency] | None:
     """What the node depended on; None if that cannot be known."""
-    in_code, given, collector = _begun.pop(call)
+    in_code, given, values, collector = _begun.pop(call)
     named = _named(in_code, given)
-    for strings in (hints["constants"], hints["returned"]):
+    configured = report["seen"] and configured_paths(report["seen"])
+    for strings in (hints["constants"], hints["returned"], configured):
         if strings:
             named = _named(Mentions(strings, place["folder"]), None) | named
     found: list[Any] = [["python", "", platform.python_version()]] if hints["remote"] else []
@@ -52,7 +50,7 @@ def finish(call: str, place: Json, report: Json, hints: Json) -> list[Dependency
     here = Place(**place)
     if here.libraries.changed_since(report["born"]):
         return None  # there is no telling which version it loaded
-    return found + (collector or Collector(here, {}, set())).collect(report, named)
+    return found + (collector or Collector(here, {}, set(), values)).collect(report, named)
 
 
 def discard(call: str) -> None:

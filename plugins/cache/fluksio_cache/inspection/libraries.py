@@ -41,6 +41,12 @@ def _index(folder: str, changed_at: int) -> dict[str, list[str]]:
     return index
 
 
+@lru_cache(16)
+def _pointers(folder: str, changed_at: int) -> list[str]:
+    names = stamps.names(folder) or []
+    return [name for name in names if name.endswith(".pth") or name.startswith("__editable__")]
+
+
 @lru_cache(4096)
 def _describe(metadata: str, *stamped: str) -> Version:
     distribution = PathDistribution(Path(metadata))
@@ -65,6 +71,15 @@ class Libraries:
             if changed_at >= moment_ns
             for name in stamps.names(folder) or ()
         )
+
+    def editables(self) -> str:
+        """A digest of what decides where code outside the project and the libraries is found."""
+        pointers = [
+            stamps.short_text(f"{folder}/{name}")
+            for folder, changed_at in self._changed_at.items()
+            for name in _pointers(folder, changed_at)
+        ]
+        return encoding.digest([os.environ.get("PYTHONPATH"), pointers])
 
     def version(self, top: str, file: str | None) -> Version | None:
         """The library called `top`, which was once loaded from `file`; None if there is none."""

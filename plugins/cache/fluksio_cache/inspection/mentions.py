@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 from fluksio_cache.extensions import stamps
 
@@ -14,6 +15,25 @@ from fluksio_cache.extensions import stamps
 EMBEDDED = re.compile(r"""[^\s'"`=<>|;&(),]*[./][^\s'"`=<>|;&(),]*""")
 WILDCARD = re.compile(r"[*?{%]")
 FILE_NAME = re.compile(r"[\w./~-]*(/[\w.-]+|\w\.[A-Za-z]\w{0,9})")
+CONFIGURATION = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".env")
+VALUE = re.compile(r"""[^\s'"=:,\[\]{}]+""")
+COMMENT = re.compile(r"(?:^|\s)#.*")
+MOST_CONFIGURATIONS = 50
+
+
+def configured_paths(seen: list[list[Any]]) -> dict[str, list[str]]:
+    """By folder, what may be a path in the configuration files and variables that a node read."""
+    strings: dict[str, list[str]] = defaultdict(list)
+    written = {name for kind, name, _ in seen if kind in ("write", "append")}
+    files = [n for kind, n, _ in seen if kind == "read" and n.endswith(CONFIGURATION)]
+    for path in sorted(set(files) - written)[:MOST_CONFIGURATIONS]:
+        text = COMMENT.sub("", stamps.short_text(path))
+        strings[os.path.dirname(path)] += [w for w in VALUE.findall(text) if "/" in w or "." in w]
+    for kind, name, _ in seen:
+        # Folders such as $SCRATCH hold all of someone's work, so only files are taken.
+        if kind == "variable" and os.path.isfile(value := os.environ.get(name, "")):
+            strings[""].append(value)
+    return strings
 
 
 def _spellings(text: str) -> Iterator[str]:
