@@ -1,6 +1,5 @@
 """Writes an export as Parquet, with a type for each column, a row group at a time."""
 
-import io
 import json
 import tempfile
 from collections import defaultdict
@@ -10,11 +9,12 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+from pyarrow import csv
 from pyarrow.parquet import ParquetWriter
 
 from fluksio.sdk.client import Client, Json
 
-GROUP_CELLS = 1 << 19
+GROUP_CELLS, GROUP_BYTES = 1 << 19, 4 << 20
 TEXT, WHOLE, FLOAT, MOMENT = pa.string(), pa.int64(), pa.float64(), pa.timestamp("us", "UTC")
 POINTS = pa.schema({"run": TEXT, "name": TEXT, "step": WHOLE, "ts": FLOAT, "value": FLOAT})
 RUNS = {
@@ -28,26 +28,32 @@ RUNS = {
 
 def write_parquet(client: Client, table: str, selectors: Json, file: BinaryIO) -> None:
     if table == "metrics":
-        _write_points(client.export_blocks(table, "jsonl", **selectors), file)
+        _write_points(client.export_blocks(table, "csv", **selectors), file)
     else:
         _write_runs(client.export_rows(table, **selectors), file)
 
 
 def _write_points(blocks: Iterator[bytes], file: BinaryIO) -> None:
-    from pyarrow.json import ParseOptions, ReadOptions, read_json
-
-    reading, parsing = ReadOptions(use_threads=False), ParseOptions(explicit_schema=POINTS)
+    reading = csv.ReadOptions(use_threads=False, column_names=POINTS.names)
+    parsing = csv.ParseOptions(newlines_in_values=True)
+    typing = csv.ConvertOptions(column_types=POINTS, null_values=[])  # NaN is a value
     with ParquetWriter(file, POINTS, use_dictionary=["run", "name"]) as writer:
-        rest, group = b"", []
-        for block in blocks:
-            lines, _, rest = (rest + block).rpartition(b"\n")
-            if lines:
-                group.append(read_json(io.BytesIO(lines), reading, parsing))
-            if sum(map(len, group)) * len(POINTS) >= GROUP_CELLS:
-                writer.write_table(pa.concat_tables(group))
-                group.clear()
-        if group:
-            writer.write_table(pa.concat_tables(group))
+        for lines in _whole_lines(blocks):
+            writer.write_table(csv.read_csv(pa.BufferReader(lines), reading, parsing, typing))
+
+
+def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """CSV after its header, cut between rows into pieces of a row group each."""
+    text = bytearray(next(blocks).partition(b"\n")[2])
+    for block in blocks:
+        text += block
+        if len(text) >= GROUP_BYTES:
+            end = text.rfind(b"\n") + 1
+            if text.count(b'"', 0, end) % 2 == 0:  # or that line break is part of a name
+                yield bytes(text[:end])
+                del text[:end]
+    if text:
+        yield bytes(text)
 
 
 def _write_runs(rows: Iterator[Json], file: BinaryIO) -> None:

@@ -14,6 +14,7 @@ from fluksio_core.runs.submissions import MAX_SWEEP
 from fluksio_core.store.database import Row
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.table.index import RunIndex
+from fluksio_web.table.warming import Warmer
 
 MAX_PAGE = 10_000
 SORTS = ("created_at", "duration_ms", "status", "flow", "seed", "id", "group_id")
@@ -48,6 +49,8 @@ def _table_row(row: Row) -> Json:
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     history, index = engine.history, RunIndex(engine.database)
+    if engine.settings.executes != "own":  # an engine for one command shows no table
+        Warmer(engine, index).start()
 
     @blueprint.get("/runs/table")
     @blueprint.arguments(TableSchema, location="query")

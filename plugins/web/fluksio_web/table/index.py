@@ -69,6 +69,10 @@ class RunIndex:
                 metrics=sorted(path for path in paths if path.startswith(METRIC)),
             )
 
+    def catch_up(self) -> None:
+        with self._lock:
+            self._catch_up()
+
     def _select(
         self, flow: str = "", status: str = "", group: str = "", ids: set[str] | None = None
     ) -> Selection:

@@ -59,6 +59,7 @@ def varying(selection: Selection, prefix: str) -> list[str]:
 def leading_ids(selection: Selection, column: str, descending: bool, count: int) -> list[str]:
     """The first runs in a column's order. Among equals the newest comes first."""
     ids: list[str] = []
+    sign = 1 if descending else -1
     for rank in RANKS:
         if len(ids) >= count:
             break
@@ -68,8 +69,9 @@ def leading_ids(selection: Selection, column: str, descending: bool, count: int)
             at = shelf.positions.get(column, ABSENT)
             ranked = [entry for entry in entries if isinstance(entry[at], rank)]
             best = _best(ranked, at if ordered else None, descending, count)
-            leaders += [(entry[SEQ], entry[ID], entry[at]) for entry in best]
-        ids += [entry[ID] for entry in _best(leaders, 2 if ordered else None, descending, count)]
+            leaders += [(entry[at], sign * entry[SEQ], entry[ID]) for entry in best]
+        leaders.sort(reverse=descending)  # merges what each shelf has sorted
+        ids += map(itemgetter(2), leaders)
     return ids[:count]
 
 
