@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.measuring import Measure
-from bench.work import artifacts, cache, cli, idle, kedro, runs, series, workers
+from bench.work import artifacts, cache, cli, idle, kedro, reading, runs, series, workers
 
 Unit = Literal["seconds", "share", "bytes", "ratio", "rate"]
 
@@ -85,6 +85,32 @@ ROWS = [
         workers.transfer_memory,
         limit=100e6,
         unit="bytes",
+        alone=True,
+    ),
+    Row("compare", "compare 5 curves of 20,000 points", reading.compare, speedup=25),
+    Row("export", "export those points as CSV", reading.export, speedup=15),
+    Row("table", "a sorted page of 100,000 runs", reading.table_page, limit=0.1, alone=True),
+    Row(
+        "table-first",
+        "the first page, with none of them read ahead",
+        reading.first_table_page,
+        alone=True,
+    ),
+    Row("curves", "20 curves of a million points", reading.long_curves, limit=0.4, alone=True),
+    Row(
+        "export-memory",
+        "the larger process, exporting ten million points",
+        reading.export_memory,
+        limit=200e6,
+        unit="bytes",
+        alone=True,
+    ),
+    Row(
+        "stalled",
+        "100,000 yields beside ten stalled sockets, against alone",
+        reading.stalled_tabs,
+        limit=1.1,
+        unit="ratio",
         alone=True,
     ),
     Row("upload", "200 MiB through `PUT /artifacts`", artifacts.upload, speedup=2),

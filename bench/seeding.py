@@ -1,0 +1,53 @@
+"""Large histories, written through the engine's own store, since running them would take long."""
+
+import random
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from bench.engine import Engine
+from fluksio_core import encoding
+from fluksio_core.runs.history import History
+from fluksio_core.runs.series import Points, SeriesWriter
+from fluksio_core.runs.submissions import INSERT, new_id
+from fluksio_core.store.database import Database, Row
+from fluksio_core.store.tables import chunks, series
+
+
+@contextmanager
+def store_of(engine: Engine) -> Iterator[Database]:
+    with closing(Database("", engine.folder / ".fluksio" / "fluksio.sqlite")) as database:
+        yield database
+
+
+def add_runs(database: Database, model_run: str, changes: Sequence[Row]) -> list[str]:
+    """Add copies of a finished run. Each change gives `params` and `result`, and may give more."""
+    model = History(database).row(model_run)
+    rows = [
+        model
+        | change
+        | {"id": new_id()}
+        | {k: encoding.dump(change[k]) for k in ("params", "result")}
+        for change in changes
+    ]
+    with database.write() as tx:
+        tx.run_many(INSERT, rows)
+    return [row["id"] for row in rows]
+
+
+def noisy_curve(count: int) -> Points:
+    """A falling loss between 0 and 2, with as many digits as a real one."""
+    noise = random.Random(count).random
+    return Points(
+        array("q", range(count)),
+        array("d", (1.8e9 + step / 997 for step in range(count))),
+        array("d", (1 - step / count + noise() for step in range(count))),
+    )
+
+
+def add_series(database: Database, run_id: str, name: str, points: Points) -> None:
+    writer, key = SeriesWriter(), {"run_id": run_id, "name": name}
+    writer.add(points)
+    with database.write() as tx:
+        tx.upsert(series, [key | writer.summary() | {"source_run": None, "source_name": None}])
+        tx.upsert(chunks, [key | chunk for chunk in writer.take_chunks()])
