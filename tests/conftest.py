@@ -25,6 +25,16 @@ def engine(tmp_path_factory):
     served.stop()
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def either(request, tmp_path_factory):
+    """The same, once on each database."""
+    url = request.getfixturevalue("new_postgresql")() if request.param == "postgresql" else ""
+    served = Served(tmp_path_factory.mktemp("engine"), "--database", url)
+    served.database = url
+    yield served
+    served.stop()
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Starts engines of a test's own, all on one data folder."""
