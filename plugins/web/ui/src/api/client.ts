@@ -73,7 +73,12 @@ export const api = {
 
   overview: () =>
     get<{ flow: string; runs: number; running: number; queued: number }[]>("/runs/overview"),
-  table: (query: Query) => get<Wire.Table>("/runs/table", query),
+  async table(query: Query): Promise<Wire.Table> {
+    const table = await get<Wire.Table>("/runs/table", query);
+    // No seed is no value, unlike a parameter that is null.
+    for (const { values } of table.runs) if (values.seed === null) delete values.seed;
+    return table;
+  },
   run: (id: string) => get<Wire.RunDetail>(`/runs/${part(id)}`),
   graph: (id: string) => get<Wire.Graph>(`/runs/${part(id)}/graph`),
   act: (action: Wire.Action, ids: string[]) =>

@@ -18,6 +18,8 @@ export interface Query<T> {
 
 interface Refresh<T> {
   follows?: (run: string) => boolean;
+  /** A change loads again, but unlike a new key it lets a request that is under way count. */
+  revision?: string;
   pollMs?: (data: T) => number | false;
 }
 
@@ -31,6 +33,7 @@ export function useQuery<T>(
   const [state, setState] = useState<{ data?: T; error?: Error; identity?: string }>({});
   const latest = useRef({ load, refresh });
   latest.current = { load, refresh };
+  const loaded = useRef({ revision: refresh.revision, again: () => {} });
 
   useEffect(() => {
     let [active, busy, due] = [true, false, false];
@@ -62,6 +65,7 @@ export function useQuery<T>(
       }, THROTTLE_MS);
     }
 
+    loaded.current = { revision: latest.current.refresh.revision, again: fetchAgain };
     fetchAgain();
     const unsubscribe = changes.subscribe(({ run }) => {
       if (!run || latest.current.refresh.follows?.(run)) fetchAgain();
@@ -72,6 +76,12 @@ export function useQuery<T>(
       unsubscribe();
     };
   }, [identity]);
+
+  useEffect(() => {
+    if (loaded.current.revision === refresh.revision) return;
+    loaded.current.revision = refresh.revision;
+    loaded.current.again();
+  }, [refresh.revision]);
 
   return { data: state.data, error: state.error, stale: state.identity !== identity };
 }

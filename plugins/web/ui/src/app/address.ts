@@ -3,6 +3,7 @@ import { Store, useStore } from "./store";
 
 export type Params = Record<string, string | number | boolean | null | undefined>;
 
+const RETRY_MS = 1000;
 const current = new Store(new URL(location.href));
 export const useAddress = () => useStore(current);
 
@@ -12,10 +13,20 @@ export function href(path: string, params: Params = {}): string {
   return path + (given.length ? `?${search.toString().replaceAll("%2C", ",")}` : "");
 }
 
+function record(url: URL, replace: boolean): void {
+  try {
+    history[replace ? "replaceState" : "pushState"](null, "", url);
+  } catch {
+    // Safari refuses changes as frequent as a dragged slider's.
+    setTimeout(() => url === current.value && record(url, replace), RETRY_MS);
+  }
+}
+
 export function navigate(target: string, { replace = false } = {}): void {
-  const samePage = new URL(target, location.href).pathname === location.pathname;
-  history[replace ? "replaceState" : "pushState"](null, "", target);
-  current.set(new URL(location.href));
+  const url = new URL(target, location.href);
+  const samePage = url.pathname === location.pathname;
+  record(url, replace);
+  current.set(url);
   if (!samePage) scrollTo(0, 0);
 }
 
@@ -24,7 +35,7 @@ export function useView() {
   const view: Record<string, string | undefined> = Object.fromEntries(useAddress().searchParams);
   function change(changes: Params, { replace = true } = {}) {
     const before = Object.fromEntries(current.value.searchParams);
-    navigate(href(location.pathname, { ...before, ...changes }), { replace });
+    navigate(href(current.value.pathname, { ...before, ...changes }), { replace });
   }
   return [view, change] as const;
 }

@@ -5,7 +5,7 @@ import { type Line, nearestIndex, paint } from "./lines";
 import { extent, isDrawable, numberAxis, type Range } from "./scales";
 
 const [TOP, RIGHT, BOTTOM] = [8, 22, 24];
-const READOUT_ROWS = 8;
+const READOUT_ROWS = 10;
 const KEY_STEPS = 40;
 
 export interface LineChartProps {
@@ -84,6 +84,11 @@ export function LineChart(props: LineChartProps) {
     (span) => span && zoomTo(span),
   );
 
+  function point(event: MouseEvent) {
+    const { x, y } = pointIn(event);
+    setCursor({ x: within(x), y });
+  }
+
   function press(event: KeyboardEvent) {
     const [at, reach] = [cursor?.x ?? (left + right) / 2, right - left];
     if (event.key === "ArrowLeft") setCursor({ x: within(at - reach / KEY_STEPS) });
@@ -106,9 +111,11 @@ export function LineChart(props: LineChartProps) {
       {...drag.handlers}
       onPointerMove={(event) => {
         drag.handlers.onPointerMove(event);
-        setCursor({ ...pointIn(event), x: within(pointIn(event).x) });
+        point(event);
       }}
-      onPointerLeave={() => setCursor(undefined)}
+      // A finger leaves as soon as it has tapped.
+      onPointerLeave={(event) => event.pointerType !== "touch" && setCursor(undefined)}
+      onClick={point}
       onBlur={() => setCursor(undefined)}
       onDblClick={() => onZoom()}
       onKeyDown={press}

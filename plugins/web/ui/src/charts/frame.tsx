@@ -18,7 +18,7 @@ export function useSize() {
   return { ref, ...size };
 }
 
-export function pointIn(event: PointerEvent, element = event.currentTarget as Element) {
+export function pointIn(event: MouseEvent, element = event.currentTarget as Element) {
   const box = element.getBoundingClientRect();
   return { x: event.clientX - box.left, y: event.clientY - box.top };
 }

@@ -21,6 +21,8 @@ const PALETTE = [
   "#e5484d",
   "#6aa121",
   "#8a7f76",
+  "#14b8b8",
+  "#b5651d",
 ];
 const GOLDEN_ANGLE = 137.5;
 
@@ -69,9 +71,10 @@ export function numberAxis(domain: Range, [start, end]: Range, options: AxisOpti
   const scale = (options.log ? scaleLog() : scaleLinear())
     .domain(domain)
     .range([start + inset, end - inset]);
-  const count = Math.max(2, Math.abs(end - start) / options.spacing / 1.3);
-  let values = scale.ticks(count).filter((value) => !options.whole || Number.isInteger(value));
-  if (options.log && domain[1] / domain[0] > 10) {
+  const count = Math.max(2, Math.abs(end - start) / options.spacing);
+  const withInsets = scale.copy().domain([scale.invert(start), scale.invert(end)]);
+  let values = withInsets.ticks(count).filter((value) => !options.whole || Number.isInteger(value));
+  if (options.log && domain[1] / domain[0] > 8) {
     const digits = domain[1] / domain[0] > 300 ? "1" : "125";
     values = values.filter((value) => digits.includes(value.toExponential(0).charAt(0)));
   }

@@ -28,16 +28,20 @@ interface CurvesProps {
   onFocus?: (id?: string) => void;
 }
 
-/** A run that ends changes the key, so its last points are always read. */
+const queuedLast = (a: Subject, b: Subject) =>
+  Number(a.run.status === "queued") - Number(b.run.status === "queued");
+
+/** A run that ends changes the revision, so its last points are always read. */
 function useRunQuery<T>(subjects: Subject[], key: unknown, load: (ids: string[]) => Promise<T>) {
   const runs = subjects.map(({ run }) => run).sort((a, b) => a.id.localeCompare(b.id));
   const ids = runs.map((run) => run.id);
   const pollMs = () => runs.some((run) => run.status === "running") && BUSY_POLL_MS;
-  return useQuery([ids, runs.map((run) => run.status), key], () => load(ids), { pollMs });
+  const revision = runs.map((run) => run.id + run.status).join();
+  return useQuery(key, () => load(ids), { pollMs, revision });
 }
 
 export function Curves({ subjects: all, focus, onFocus }: CurvesProps) {
-  const subjects = useMemo(() => all.slice(0, MOST_RUNS), [all]);
+  const subjects = useMemo(() => all.toSorted(queuedLast).slice(0, MOST_RUNS), [all]);
   const [view] = useView();
   const [limit, setLimit] = useState(FIRST_CHARTS);
   // Bare names let the runs of different flows share a chart.
@@ -79,7 +83,7 @@ export function Curves({ subjects: all, focus, onFocus }: CurvesProps) {
             ))}
             {all.length > MOST_RUNS && (
               <li>
-                The first {MOST_RUNS} of {all.length} runs are drawn.
+                Only {MOST_RUNS} of {all.length} runs are drawn.
               </li>
             )}
           </ul>

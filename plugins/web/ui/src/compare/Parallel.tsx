@@ -74,6 +74,7 @@ export function Parallel({ marks, dimensions, brushOf, onBrush }: ParallelProps)
               <Pole
                 key={column}
                 title={bare(column)}
+                outward={left > width - SIDE - 1 ? 1 : -1}
                 left={left}
                 bottom={height - BOTTOM}
                 axis={axis}
@@ -92,12 +93,14 @@ interface PoleProps {
   title: string;
   left: number;
   bottom: number;
+  /** The side that the labels go on: -1 is the left. */
+  outward: number;
   axis: Axis;
   brush?: Range;
   onBrush: (range?: Range) => void;
 }
 
-function Pole({ title, left, bottom, axis, brush, onBrush }: PoleProps) {
+function Pole({ title, left, bottom, outward, axis, brush, onBrush }: PoleProps) {
   const valueAt = (pixel: number) => Number(axis.valueAt(pixel).toPrecision(6));
   const drag = useDrag(
     (event) => pointIn(event, (event.currentTarget as SVGElement).ownerSVGElement as Element).y,
@@ -112,8 +115,8 @@ function Pole({ title, left, bottom, axis, brush, onBrush }: PoleProps) {
       <line class="edge" y1={TOP} y2={bottom} />
       {axis.ticks.map(({ at, text }) => (
         <g key={at}>
-          <line class="edge" x1={-4} y1={at} y2={at} />
-          <text x={-8} y={at + 4} text-anchor="end">
+          <line class="edge" x1={4 * outward} y1={at} y2={at} />
+          <text x={8 * outward} y={at + 4} text-anchor={outward > 0 ? "start" : "end"}>
             {text}
           </text>
         </g>

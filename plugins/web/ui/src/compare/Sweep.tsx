@@ -7,7 +7,7 @@ import { heat, type Range } from "../charts/scales";
 import { Select } from "../parts/forms";
 import { Card } from "../parts/layout";
 import type { Subject } from "./Curves";
-import { type Dimension, dimensionOf, shareOf } from "./dimensions";
+import { type Dimension, dimensionOf, distinctValues, shareOf } from "./dimensions";
 import { type Marks, markProps, Parallel } from "./Parallel";
 
 type View = ReturnType<typeof useView>[0];
@@ -33,10 +33,9 @@ interface SweepProps {
 export function Sweep({ table: { runs, columns }, shown, focus, onFocus }: SweepProps) {
   const [view, change] = useView();
   const pick = (offered: string[], wanted?: string) => offered.find((column) => column === wanted);
-  const param =
-    pick(columns.params, view.param) ??
-    columns.params.find((column) => column !== "seed") ??
-    columns.params[0];
+  const richness = (column: string) => (column === "seed" ? 0 : distinctValues(runs, column));
+  const [richest] = columns.params.toSorted((a, b) => richness(b) - richness(a));
+  const param = pick(columns.params, view.param) ?? richest;
   const result = pick(columns.metrics, view.result) ?? columns.metrics[0];
   if (!param || !result) return null;
 

@@ -15,6 +15,9 @@ export interface Dimension {
   axis: (pixels: Range, spacing: number) => Axis;
 }
 
+export const distinctValues = (rows: Row[], column: string) =>
+  new Set(rows.flatMap(({ values }) => (column in values ? exact(values[column]) : []))).size;
+
 export function dimensionOf(column: string, rows: Row[]): Dimension {
   const values = rows
     .map((row) => row.values[column])

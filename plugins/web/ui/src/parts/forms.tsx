@@ -1,3 +1,4 @@
+import { ChevronDown } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
 import { Message } from "./states";
@@ -72,6 +73,7 @@ export function Select({ label, value, options, onChoose }: SelectProps) {
           </option>
         ))}
       </select>
+      <ChevronDown />
     </span>
   );
 }

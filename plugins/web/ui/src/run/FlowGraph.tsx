@@ -10,8 +10,8 @@ function arrange({ nodes }: Graph) {
   const graph = new Layout().setGraph({
     rankdir: "LR",
     nodesep: 18,
-    ranksep: 44,
-    edgesep: 14,
+    ranksep: 64,
+    edgesep: 22,
     marginx: 16,
     marginy: 12,
   });
@@ -67,7 +67,7 @@ export function FlowGraph({ graph, records, onChoose }: FlowGraphProps) {
             return (
               <g key={`${v} ${w}`}>
                 <path d={wire([side(v, 1), ...edge.points.slice(1, -1), side(w, -1)])} />
-                <text x={edge.x} y={edge.y + 4} text-anchor="middle">
+                <text x={edge.x} y={edge.y - 6} text-anchor="middle">
                   {edge.label}
                 </text>
               </g>

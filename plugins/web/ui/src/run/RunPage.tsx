@@ -53,7 +53,10 @@ function Details({ run }: { run: RunDetail }) {
     <>
       <PageHeading nested title={`${run.flow} ${shortId(run.id)}`} detail={badges}>
         {mayChange && !run.flow_deleted && (
-          <a class="button" href={href("/runs/new", { flow: run.flow, like: run.id })}>
+          <a
+            class="button"
+            href={href("/runs/new", { flow: run.flow, like: run.id, draft: run.draft && 1 })}
+          >
             <CopyPlus /> Run with changes
           </a>
         )}
@@ -73,6 +76,7 @@ function Details({ run }: { run: RunDetail }) {
           <Card title="Result">
             <ValueList
               values={run.result}
+              digits={6}
               empty={isPending(run) ? "It comes when the run ends." : "This run has none."}
             />
           </Card>

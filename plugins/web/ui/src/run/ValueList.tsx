@@ -1,6 +1,6 @@
 import { links } from "../api/client";
 import type { Value, Values } from "../api/types";
-import { exact } from "../app/format";
+import { exact, rounded } from "../app/format";
 
 const MOST_LEAVES = 200;
 const LONGEST_TEXT = 2000;
@@ -18,7 +18,7 @@ function leaves(values: Values, prefix = ""): [string, Value][] {
   );
 }
 
-function Leaf({ path, value }: { path: string; value: Value }) {
+function Leaf({ path, value, digits }: { path: string; value: Value; digits?: number }) {
   if (isReference(value)) {
     const filename = exact(value.name) || path;
     return (
@@ -28,6 +28,8 @@ function Leaf({ path, value }: { path: string; value: Value }) {
     );
   }
   const text = exact(value);
+  if (digits && typeof value === "number")
+    return <span title={text}>{rounded(value, digits)}</span>;
   return (
     <span class="verbatim">
       {text.length > LONGEST_TEXT ? `${text.slice(0, LONGEST_TEXT)}…` : text}
@@ -35,8 +37,15 @@ function Leaf({ path, value }: { path: string; value: Value }) {
   );
 }
 
+interface ValueListProps {
+  values: Values;
+  empty: string;
+  /** Numbers are shown in full without it. */
+  digits?: number;
+}
+
 /** Parameters or a result, leaf by leaf. */
-export function ValueList({ values, empty }: { values: Values; empty: string }) {
+export function ValueList({ values, empty, digits }: ValueListProps) {
   const all = leaves(values);
   if (!all.length) return <p class="muted padded">{empty}</p>;
   return (
@@ -46,7 +55,7 @@ export function ValueList({ values, empty }: { values: Values; empty: string }) 
           <div key={path}>
             <dt>{path}</dt>
             <dd>
-              <Leaf path={path} value={value} />
+              <Leaf digits={digits} path={path} value={value} />
             </dd>
           </div>
         ))}

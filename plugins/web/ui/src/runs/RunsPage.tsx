@@ -6,6 +6,7 @@ import { isPending, STATUSES, type Table } from "../api/types";
 import { href, listOf, useView } from "../app/address";
 import { counted, shortId } from "../app/format";
 import { Curves, type Subject } from "../compare/Curves";
+import { distinctValues } from "../compare/dimensions";
 import { subjectsOf } from "../compare/subjects";
 import { Select } from "../parts/forms";
 import { PageHeading } from "../parts/layout";
@@ -14,8 +15,8 @@ import { Actions, Exports } from "./actions";
 import { RunTable, useTable } from "./RunTable";
 
 const PAGE = 50;
-// More ids would make the address longer than servers accept.
-const MOST_TICKED = 200;
+// More ids would make the address longer than proxies accept.
+const MOST_TICKED = 400;
 
 function useTicked(ids: string[]) {
   const load = async () => (ids.length ? api.table({ ids, limit: ids.length }) : null);
@@ -29,6 +30,17 @@ function useTicked(ids: string[]) {
       data ? subjectsOf(data, listOf(listed)).filter(({ run }) => listed.includes(run.id)) : [],
     [data, listed],
   );
+}
+
+/** Across flows nearly every parameter "varies", by being absent. Keep those that do on this page. */
+function withTellingColumns(table: Table, sort?: string): Table {
+  const having = (least: number) => (column: string) =>
+    column === sort || distinctValues(table.runs, column) >= least;
+  const { params, metrics } = table.columns;
+  return {
+    ...table,
+    columns: { params: params.filter(having(2)), metrics: metrics.filter(having(1)) },
+  };
 }
 
 export function RunsPage() {
@@ -84,7 +96,7 @@ export function RunsPage() {
             table.runs.length ? (
               <>
                 <RunTable
-                  table={table}
+                  table={flow || group ? table : withTellingColumns(table, view.sort)}
                   ticked={ticked}
                   onTick={tick}
                   verb="Select"
