@@ -49,9 +49,10 @@ def _whole_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
         text += block
         if len(text) >= GROUP_BYTES:
             end = text.rfind(b"\n") + 1
-            if text.count(b'"', 0, end) % 2 == 0:  # or that line break is part of a name
-                yield bytes(text[:end])
-                del text[:end]
+            while text.count(b'"', 0, end) % 2:  # that line break is part of a name
+                end = text.rfind(b"\n", 0, end - 1) + 1
+            yield bytes(text[:end])
+            del text[:end]
     if text:
         yield bytes(text)
 
