@@ -162,6 +162,9 @@ export function LineChart(props: LineChartProps) {
                 {raw !== undefined && <small>({rounded(raw, 5)})</small>}
               </div>
             ))}
+          {lines.length > readings.length && (
+            <small class="muted">and {lines.length - readings.length} further away</small>
+          )}
         </div>
       )}
     </div>
