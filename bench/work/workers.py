@@ -28,6 +28,14 @@ MEBIBYTES = 1024
 PAUSE = 0.005
 LONG_PAUSE = 0.05
 
+# The peer's records say `local` wherever a node ran, so a node is asked where it is.
+PROBE = """
+import os
+
+
+def process(x):
+    return {"y": int(os.environ.get("ON_WORKER", 0))}
+"""
 TORCH = """
 import torch
 
@@ -96,7 +104,7 @@ def attached(side: Side, engine: Engine, *flags: str | Path) -> Iterator[int]:
         process = subprocess.Popen(
             [*command, "--url", url, "--token", token, "--name", NAME, "--labels", LABEL, *flags],
             cwd=folder,
-            env=environment_for(side.executable),
+            env=environment_for(side.executable) | {"ON_WORKER": "1"},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -110,6 +118,8 @@ def attached(side: Side, engine: Engine, *flags: str | Path) -> Iterator[int]:
 
     try:
         poll(is_listed, pause=LONG_PAUSE, waiting_for="the worker")
+        flows.publish(engine.api, "probe", [Node("probe", PROBE, "x", [port("y")], LABEL)])
+        flows.check_run(flows.run_to_result(engine.api, "probe", 0), {"y": 1})
         yield process.pid
     finally:
         stop(process)
@@ -118,7 +128,6 @@ def attached(side: Side, engine: Engine, *flags: str | Path) -> Iterator[int]:
 def time_remote(engine: Engine, x: int, y: int, pause: float = flows.RESULT_PAUSE) -> float:
     seconds, run = timed(lambda: flows.run_to_result(engine.api, "remote", x, pause))
     flows.check_run(run, {"y": y})
-    expect("worker", run["nodes"][0]["worker"], NAME)
     return seconds
 
 
