@@ -24,7 +24,8 @@ class Tab:
 
     def _hear(self, message):
         # Chromium itself reports each answer from 400 up, even one that the page deals with.
-        expected = any(f"status of {status}" in message.text for status in self.refusals)
+        text = message.text.replace("HTTP Authentication failed", "status of 401")  # of a socket
+        expected = any(f"status of {status}" in text for status in self.refusals)
         if message.type == "error" and not expected:
             self.complaints.append(message.text)
 

@@ -115,9 +115,9 @@ def test_a_run_outlives_its_flow_until_it_is_deleted(tab, engine, train):
     expect(tab.chart("loss")).to_be_visible()
 
     tab.button("Delete").click()
+    tab.refusals.append(404)  # a refresh may cross the deletion
     tab.confirm("Delete")
     expect(page).to_have_url(f"{engine.url}/runs")
-    tab.refusals.append(404)
     tab.open(f"/runs/{run.id}")
     expect(page.get_by_role("alert")).to_contain_text("There is no run")
 

@@ -47,6 +47,7 @@ def test_ticked_runs_are_drawn_retried_and_deleted(tab, engine, train):
     tab.confirm("Keep")
     assert len(engine.client.runs(train)) == 7
     tab.button("Delete").click()
+    tab.refusals.append(404)  # a refresh may cross the deletion
     tab.confirm("Delete")
     expect(page.get_by_text("No runs match")).to_be_visible()
     assert engine.client.runs(train) == []

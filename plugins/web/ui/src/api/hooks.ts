@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useStore } from "../app/store";
 import { session } from "./client";
 import { changes, connected, refreshAll } from "./live";
@@ -35,7 +35,8 @@ export function useQuery<T>(
   latest.current = { load, refresh };
   const loaded = useRef({ revision: refresh.revision, again: () => {} });
 
-  useEffect(() => {
+  // Not useEffect, whose clean-up waits for a paint: a deleted run must not be read again.
+  useLayoutEffect(() => {
     let [active, busy, due] = [true, false, false];
     let timer: number | undefined;
 
