@@ -92,7 +92,8 @@ MOVING_NODES = [
 
 @contextmanager
 def attached(side: Side, engine: Engine, *flags: str | Path) -> Iterator[int]:
-    """Start a worker, and give its process id."""
+    """Start a worker, and give its process id. Publish first: later, the peer stalls on it."""
+    flows.publish(engine.api, "probe", [Node("probe", PROBE, "x", [port("y")], LABEL)])
     token = engine.api.send("POST", "/workers/tokens", {"name": NAME})["token"]
     folder = engine.folder.with_name("worker")
     folder.mkdir()
@@ -118,7 +119,6 @@ def attached(side: Side, engine: Engine, *flags: str | Path) -> Iterator[int]:
 
     try:
         poll(is_listed, pause=LONG_PAUSE, waiting_for="the worker")
-        flows.publish(engine.api, "probe", [Node("probe", PROBE, "x", [port("y")], LABEL)])
         flows.check_run(flows.run_to_result(engine.api, "probe", 0), {"y": 1})
         yield process.pid
     finally:
@@ -132,9 +132,10 @@ def time_remote(engine: Engine, x: int, y: int, pause: float = flows.RESULT_PAUS
 
 
 def empty_node(side: Side) -> float:
-    with serving(side) as engine, attached(side, engine):
+    with serving(side) as engine:
         flows.publish(engine.api, "remote", [replace(EMPTY_NODE, device=LABEL)])
-        return median(side, lambda x: time_remote(engine, x, x), repeats=40, warmups=5)
+        with attached(side, engine):
+            return median(side, lambda x: time_remote(engine, x, x), repeats=40, warmups=5)
 
 
 def second_torch_run(side: Side) -> float:
@@ -144,10 +145,11 @@ def second_torch_run(side: Side) -> float:
         raise Skipped("give --torch-python, an interpreter that has PyTorch")
 
     def sample(_: int) -> float:
-        with serving(side) as engine, attached(side, engine, "--python", python):
+        with serving(side) as engine:
             flows.publish(engine.api, "remote", [Node("step", TORCH, "x", [port("y")], LABEL)])
-            time_remote(engine, 1, 0, PAUSE)
-            return time_remote(engine, 2, 1, PAUSE)
+            with attached(side, engine, "--python", python):
+                time_remote(engine, 1, 0, PAUSE)
+                return time_remote(engine, 2, 1, PAUSE)
 
     return median(side, sample, repeats=5, warmups=0)
 
