@@ -81,7 +81,7 @@ def test_what_a_started_script_imports_and_names_counts(project, command):
             print(helper.VALUE + open('table.txt').read())
     """
     files = {"tools/train.py": script, "tools/helper.py": "VALUE = 'a'", "table.txt": "1"}
-    files["job.sh"] = "$1 tools/train.py"
+    files["job.sh"] = "$@ tools/train.py"
     body = f"import sys\nreturn subprocess.getoutput({command!r}.format(sys.executable + ' -B'))"
     project.single(body, files)
     assert project.settle() == "a1"

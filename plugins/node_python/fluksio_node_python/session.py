@@ -97,7 +97,9 @@ class Session:
 
         def preload(name: str) -> None:
             names.append(name)
-            pool.learn(self._key(""), frame["cwd"], {"writes": [], "imports": {name: 0}})
+            # `random` first, so that the generators which the library makes are noticed.
+            imports = {"random": 0, name: 0}
+            pool.learn(self._key(""), frame["cwd"], {"writes": [], "imports": imports})
 
         try:
             return process.call(call, frame, preload)
