@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from fluksio_core.errors import Invalid, NotFound, Unavailable
+from fluksio_core.errors import FluksioError, Invalid, NotFound, Unavailable
 from fluksio_core.flows.values import DIGEST
 from fluksio_core.runtime import runner
 
@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _storing(verb: str = "written") -> Iterator[None]:
+def _storing(verb: str = "written", errors: type[Exception] = Exception) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
+    except FluksioError:
+        raise
+    except errors as error:  # each store's client has errors of its own
         raise Unavailable(
             f"The artifact could not be {verb}: {error}. Check the store's space and access."
         ) from error
@@ -43,7 +45,7 @@ class Artifacts:
 
     def save(self, blocks: Iterable[bytes], expected: str | None = None) -> tuple[str, int]:
         """Store a stream, and return its digest and size. If it raises, nothing is stored."""
-        with _storing():
+        with _storing(errors=OSError):
             path = runner.scratch_path(os.fspath(self._engine.scratch))
             digest, size = runner.spool(blocks, path)
         if expected not in (None, digest):
@@ -62,6 +64,10 @@ class Artifacts:
     def size(self, digest: str) -> int | None:
         with _storing("read"):
             return self.store.size(digest) if DIGEST.fullmatch(digest) else None
+
+    def digests(self) -> list[str]:
+        with _storing("read"):
+            return self.store.digests()
 
     def require(self, digest: str) -> int:
         size = self.size(digest)

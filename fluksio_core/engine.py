@@ -1,17 +1,19 @@
 """The engine: opens the store, loads the plugins, and holds the parts together."""
 
 import logging
+import os
 import time
 from collections.abc import Iterable
 from typing import Any, Self
 
 from fluksio_core.artifacts import Artifacts
-from fluksio_core.errors import FluksioError
+from fluksio_core.errors import FluksioError, Invalid
 from fluksio_core.executor.executor import Executor
-from fluksio_core.executor.leases import Presence
+from fluksio_core.executor.presence import Presence
+from fluksio_core.fleet import Fleet
 from fluksio_core.flows.catalog import Catalog
 from fluksio_core.flows.checker import Checker
-from fluksio_core.interfaces import NodeKind, Transport
+from fluksio_core.interfaces import NodeKind, Tables, Transport
 from fluksio_core.plugins import load_plugins
 from fluksio_core.runs.control import Control
 from fluksio_core.runs.history import History
@@ -22,9 +24,11 @@ from fluksio_core.settings import Settings
 from fluksio_core.store.database import Database, Row
 from fluksio_core.store.migrate import migrate
 from fluksio_core.store.tables import CORE_TABLES
-from fluksio_core.transport import EVENTS, InProcessTransport
+from fluksio_core.transport import EVENTS, FINISHES, InProcessTransport
 
 log = logging.getLogger(__name__)
+DATABASE_FILE = "fluksio.sqlite"
+KEY_FILE = "secret.key"
 
 
 class Engine:
@@ -36,13 +40,20 @@ class Engine:
         self.hook = self.plugins.hook
         self.closed = False
         settings.create_home()
-        self.database = Database(settings.database, settings.home / "fluksio.sqlite")
-        migrate(self.database, [CORE_TABLES, *self.hook.tables()])
-        self.presence = Presence(settings.home / "processes")
+        process = os.urandom(8).hex()
+        self.database = Database(
+            settings.database, settings.home / DATABASE_FILE, process, settings.lease
+        )
+        self.tables: list[Tables] = [CORE_TABLES, *self.hook.tables()]
+        migrate(self.database, self.tables)
+        transport: Transport | None = self.hook.transport(settings=settings)
+        if settings.broker and not transport:
+            raise Invalid("A broker needs a plugin for the transport. Enable `transport_redis`.")
+        self.transport = transport or InProcessTransport()
+        self.presence = Presence(settings.home / "processes", process)
         self.scratch = self.presence.folder
-        self.transport: Transport = self.hook.transport(settings=settings) or InProcessTransport()
         self.artifacts = Artifacts(self)
-        self.secrets = Secrets(self.database, settings.home / "secret.key")
+        self.secrets = Secrets(self.database, settings.home / KEY_FILE)
         self.catalog = Catalog(self.database)
         self.checker = Checker(self)
         self.history = History(self.database)
@@ -50,6 +61,7 @@ class Engine:
         self.submissions = Submissions(self)
         self.control = Control(self)
         self.executor = Executor(self)
+        self.fleet = Fleet(self)
         self.kinds: dict[str, NodeKind] = {}
         for kind in (kind for kinds in self.hook.node_kinds(engine=self) for kind in kinds):
             if self.kinds.setdefault(kind.name, kind) is not kind:
@@ -58,6 +70,7 @@ class Engine:
 
     def start(self) -> None:
         try:
+            self.fleet.join()
             self.hook.engine_started(engine=self)
             self.executor.start()
         except BaseException:
@@ -73,6 +86,12 @@ class Engine:
     def stop(self) -> None:
         self.drain()
         self.hook.engine_stopped(engine=self)
+        self.fleet.leave()
+        self.close()
+
+    def close(self) -> None:
+        """Enough for an engine that was never started."""
+        self.transport.close()
         self.database.close()
         self.presence.close()
 
@@ -87,6 +106,8 @@ class Engine:
         event = {"type": kind, "ts": time.time(), **details}
         try:
             self.transport.publish(EVENTS, event)
+            if kind == "run_finished":
+                self.transport.publish(FINISHES, event)
             if self._heard:
                 self.hook.run_event(engine=self, event=event)
         except Exception:

@@ -158,6 +158,8 @@ class ArtifactStore(Protocol):
     def size(self, digest: str) -> int | None:
         """The size in bytes, or None if the store lacks the digest."""
 
+    def digests(self) -> list[str]: ...
+
     def open(self, digest: str) -> BinaryIO:
         """A seekable reader."""
 
@@ -168,10 +170,13 @@ class ArtifactStore(Protocol):
 class Transport(Protocol):
     """Carries events and cancels between the parts of an engine. Delivery is best effort."""
 
-    def publish(self, topic: str, message: Json) -> None: ...
+    def publish(self, topic: str, message: Json) -> None:
+        """Never blocks. A message is JSON, but for bytes under its key `data`."""
 
     def subscribe(self, topic: str, receive: Callable[[Json], None]) -> Callable[[], None]:
         """Return a function that unsubscribes. `receive` must not block or change the message."""
+
+    def close(self) -> None: ...
 
 
 @dataclass(frozen=True)

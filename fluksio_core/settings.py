@@ -1,11 +1,25 @@
 """How an engine is set up."""
 
+import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
+
+from fluksio_core.errors import Invalid
 
 Executes = Literal["all", "own", "none"]
+# Each with its type, its least and its greatest value.
+NUMBERS: dict[str, tuple[Callable[[str], float], float, float]] = {
+    "max_runs": (int, 1, 1000),
+    "max_nodes": (int, 1, 1000),
+    "gpus": (int, 0, 1024),
+    "grace": (float, 0, 86_400),
+    "drain": (float, 0, 86_400),
+    "lease": (float, 3, 86_400),
+}
+URLS = ("database", "broker", "artifacts")
 
 
 @dataclass(frozen=True)
@@ -16,6 +30,8 @@ class Settings:
     """An SQLAlchemy URL; SQLite in the data folder if empty."""
     artifacts: str = ""
     """An fsspec URL; a folder in the data folder if empty."""
+    broker: str = ""
+    """A Redis URL; if empty, the queue and the transport stay inside this process."""
     executes: Executes = "all"
     """Whose runs this process executes: every queued one, its own submissions, or none."""
     max_runs: int = 4
@@ -27,10 +43,47 @@ class Settings:
     """Seconds between SIGTERM and SIGKILL for a node that is stopped."""
     drain: float = 5.0
     """Seconds that running runs get to finish when the engine stops."""
+    lease: float = 30.0
+    """Seconds of silence after which an executor's runs are abandoned."""
     disabled: frozenset[str] = field(default_factory=frozenset)
     """Plugins to leave out."""
+
+    @classmethod
+    def from_environment(cls, home: str | None = None, **chosen: Any) -> Self:
+        """What is chosen, else the FLUKSIO_* variables, else the defaults. None is no choice."""
+        given: dict[str, Any] = {
+            n: os.environ.get(f"FLUKSIO_{n.upper()}") or None for n in (*NUMBERS, *URLS)
+        }
+        given["disabled"] = frozenset(
+            os.environ.get("FLUKSIO_DISABLE", "").replace(",", " ").split()
+        )
+        given |= {name: value for name, value in chosen.items() if value is not None}
+        given = {name: value for name, value in given.items() if value is not None}
+        for name in NUMBERS.keys() & given.keys():
+            given[name] = _number(name, given[name])
+        if given.get("broker") and not given["broker"].startswith(("redis://", "rediss://")):
+            raise Invalid("The broker URL is not usable. Give redis://HOST:PORT/0, or rediss://.")
+        home = home or os.environ.get("FLUKSIO_DATA_DIR") or ".fluksio"
+        return cls(Path(os.path.abspath(os.path.expanduser(home))), **given)
+
+    @property
+    def artifacts_url(self) -> str:
+        url = self.artifacts or str(self.home / "artifacts")
+        return url if "://" in url else os.path.abspath(os.path.expanduser(url))
 
     def create_home(self) -> None:
         if not (self.home / ".gitignore").exists():
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.home / ".gitignore").write_text("*\n")
+
+
+def _number(name: str, text: Any) -> float:
+    kind, least, most = NUMBERS[name]
+    try:
+        number = kind(text)
+    except ValueError:
+        number = math.nan
+    if not least <= number <= most:
+        where = f"--{name.replace('_', '-')} (FLUKSIO_{name.upper()})"
+        raise Invalid(f"{where}: '{text}' is not a number from {least} to {most}.")
+    return number

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from fluksio_core.encoding import Json
 
 EVENTS = "events"
+FINISHES = "finishes"  # the one kind of event that every process needs
 CANCELS = "cancels"
 
 
@@ -29,3 +30,6 @@ class InProcessTransport:
         with self._lock:
             self._receivers[topic] = (*self._receivers.get(topic, ()), receive)
         return unsubscribe
+
+    def close(self) -> None:
+        pass

@@ -1,26 +1,45 @@
+import itertools
 import os
-import shutil
-import subprocess
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
-import psycopg
 import pytest
 from hypothesis import settings
 
 from agents import Agent, Box
+from bench.services import S3, PostgreSQL, Redis
 from harness import Served
-from services import free_port, program
+from services import installed
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+ON_BOTH_SET_UPS = ("engine", "cache", "workers")
+
+
+def pytest_generate_tests(metafunc):
+    """The suites of runs, the cache and workers also run on PostgreSQL, Redis and S3."""
+    if (
+        "set_up" in metafunc.fixturenames
+        and metafunc.definition.path.parent.name in ON_BOTH_SET_UPS
+    ):
+        names = ["embedded"] + ["services"] * (
+            not metafunc.definition.get_closest_marker("embedded")
+        )
+        metafunc.parametrize("set_up", names, indirect=True, scope="module")
+
+
 @pytest.fixture(scope="module")
-def engine(tmp_path_factory):
+def set_up(request):
+    """Gives the variables of a new, empty store: none at all for the embedded engine."""
+    on_services = getattr(request, "param", "") == "services"
+    return request.getfixturevalue("new_services") if on_services else dict
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory, set_up):
     """An engine with default settings, shared by the tests of a file."""
-    served = Served(tmp_path_factory.mktemp("engine"))
+    served = Served(tmp_path_factory.mktemp("engine"), env=set_up())
     yield served
     served.stop()
 
@@ -36,12 +55,13 @@ def either(request, tmp_path_factory):
 
 
 @pytest.fixture
-def serve(tmp_path):
-    """Starts engines of a test's own, all on one data folder."""
+def serve(tmp_path, set_up):
+    """Starts engines of a test's own, all on one data folder and one store."""
+    store = set_up()
     with ExitStack() as cleanup:
 
-        def start(*flags, **options):
-            served = Served(tmp_path, *flags, **options)
+        def start(*flags, env=None):
+            served = Served(tmp_path, *flags, env=store | (env or {}))
             cleanup.callback(served.stop)
             return served
 
@@ -55,39 +75,31 @@ def name():
 
 
 @pytest.fixture(scope="session")
-def postgresql_server():
-    """A PostgreSQL server of the tests' own, as a URL that lacks the database's name."""
-    programs = Path(program("initdb")).resolve().parent
-    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-        port = free_port()
-
-        def run(program, *words):
-            command = [programs / program, "-D", "data", *words]
-            subprocess.run(command, cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--username=fluksio", "--auth=trust", "--encoding=UTF8", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off"
-        run("pg_ctl", "--log=log", "--options", options, "start")
-        try:
-            yield f"postgresql://fluksio@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "--mode=immediate", "stop")
+def postgresql():
+    with installed(), PostgreSQL("fsync=off", "max_connections=300") as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
-def new_postgresql(postgresql_server):
+def new_postgresql(postgresql):
     """Creates an empty database, and returns its URL."""
+    return postgresql.new_database
 
-    def create():
-        database = f"test_{os.urandom(4).hex()}"
-        with psycopg.connect(f"{postgresql_server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {database}")
-        return f"{postgresql_server}/{database}"
 
-    return create
+@pytest.fixture(scope="session")
+def new_services(new_postgresql):
+    """Gives the variables of an empty database, broker and bucket."""
+    numbers = itertools.count()
+    with installed(), Redis() as redis, S3() as s3:
+
+        def create():
+            urls = {
+                "FLUKSIO_DATABASE": new_postgresql(),
+                "FLUKSIO_BROKER": redis.url(next(numbers)),
+            }
+            return urls | s3.variables()
+
+        yield create
 
 
 @pytest.fixture(scope="session")

@@ -127,22 +127,54 @@ class Reply(NamedTuple):
         return json.loads(self.body, parse_constant=refuse)
 
 
-class Served:
-    """`fluksio serve`, started in `folder`."""
+class Process:
+    """A `fluksio` process that has announced its start."""
 
-    def __init__(self, folder, *flags, env=None):
-        self.folder, self.home = folder, folder / ".fluksio"
+    def __init__(self, folder, *words, env=None, program=FLUKSIO):
+        folder.mkdir(exist_ok=True)
         self.log = folder / "engine.log"
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [FLUKSIO, "serve", "--port", "0", "--grace", "2", "--drain", "0", *flags],
+                [program, *words],
                 cwd=folder,
-                env=environment(**env or {}),
+                env=environment(FLUKSIO_GRACE="2", FLUKSIO_DRAIN="0") | (env or {}),
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
             )
-        assert "serving" in self.process.stdout.readline(), self.log.read_text()
+
+    def started(self):
+        assert self.process.stdout.readline(), self.log.read_text()
+        return self
+
+    def descendants(self):
+        return [child.pid for child in psutil.Process(self.process.pid).children(recursive=True)]
+
+    def stop(self):
+        """Stop it, and fail if it leaves a process behind or logged a fault."""
+        if self.process.poll() is None:
+            descendants = self.descendants()
+            self.process.terminate()
+            assert self.process.wait(PATIENCE) == 0, self.log.read_text()
+            eventually(lambda: not any(map(is_alive, descendants)), 10)
+        self.process.stdout.close()
+        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+
+
+class Served(Process):
+    """`fluksio serve` in `folder`. With a broker it is a web process, beside an executor."""
+
+    def __init__(self, folder, *flags, env=None, executor=True):
+        self.folder, self.home = folder, folder / ".fluksio"
+        self.store = {
+            name: v for name, v in (env or {}).items() if name.startswith(("FLUKSIO_", "AWS_"))
+        }
+        apart = "FLUKSIO_BROKER" in self.store
+        self.executor = Process(folder, "executor", *flags, env=env) if apart and executor else None
+        web = ["--no-executor"] * apart
+        super().__init__(folder, "serve", *web, *flags, env={"FLUKSIO_PORT": "0"} | (env or {}))
+        for process in filter(None, (self, self.executor)):
+            process.started()
         address = json.loads((self.home / "client.json").read_text())
         self.url, self.token = address["url"], address["token"]
         self.client = Client(self.url, self.token)
@@ -200,18 +232,17 @@ class Served:
     def cli(self, *words, cwd=None, **options):
         return cli(*words, cwd=cwd or self.folder, env=self.env, **options)
 
-    def descendants(self):
-        return [child.pid for child in psutil.Process(self.process.pid).children(recursive=True)]
+    @property
+    def executing(self):
+        """The process that drives the runs."""
+        return self.executor or self
 
     def stop(self):
-        """Stop it, and fail if it leaves a process behind or logged a fault."""
-        if self.process.poll() is None:
-            descendants = self.descendants()
-            self.process.terminate()
-            assert self.process.wait(PATIENCE) == 0, self.log.read_text()
-            eventually(lambda: not any(map(is_alive, descendants)), 10)
-        self.process.stdout.close()
-        assert "Traceback" not in self.log.read_text(), self.log.read_text()
+        try:
+            if self.executor:
+                self.executor.stop()
+        finally:
+            super().stop()
 
 
 def cli(*words, cwd, env=None, **options):

@@ -12,6 +12,7 @@ from fluksio.errors import ClientError
 # Each verb has a function of its name, and one called `<name>_arguments`, in its module.
 VERBS = {
     "serve": ("serving", "run the engine"),
+    "executor": ("serving", "execute runs for web processes elsewhere"),
     "sync": ("syncing", "send the flows that your code declares to the engine"),
     "run": ("submitting", "sync, then run a flow"),
     "sweep": ("submitting", "sync, then run a flow for each combination of parameters"),

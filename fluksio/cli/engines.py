@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -62,7 +61,7 @@ def connect(
         listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         tokens = cleanup.enter_context(
-            serving(settings(home, executes=executes, drain=0), listener)
+            serving(settings(home, executes=executes, drain=0, broker=""), listener)
         )
         yield Client(url, tokens.mint("local", temporary=True))
 
@@ -72,16 +71,11 @@ def named_runs(client: Client, ids: list[str]) -> list[Json]:
     return list({run["id"]: run for run in map(client.run, ids)}.values())
 
 
-def settings(home: str, **chosen: Any) -> Settings:
-    from pathlib import Path
-
+def settings(home: str | None, **chosen: Any) -> Settings:
     from fluksio_core.settings import Settings
 
-    stores: dict[str, Any] = {
-        name: os.environ.get(f"FLUKSIO_{name.upper()}", "") for name in ("database", "artifacts")
-    }
-    given = {name: value for name, value in chosen.items() if value is not None}
-    return Settings(Path(os.path.abspath(home)), **stores | given)
+    with engine_errors():
+        return Settings.from_environment(home, **chosen)
 
 
 @contextmanager

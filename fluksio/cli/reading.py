@@ -16,7 +16,7 @@ from fluksio.cli.output import (
     size,
     warn,
 )
-from fluksio.errors import ClientError
+from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client, Json, RunHandle
 
 FOLDER_TYPE = "application/vnd.fluksio.folder+tar"
@@ -179,8 +179,8 @@ def status_arguments(parser: ArgumentParser) -> None:
 def status(arguments: Namespace) -> int:
     with connect(arguments) as client:
         if not arguments.watch:
-            _print_status(_status(client, arguments), arguments)
-            return 0
+            _print_status(state := _status(client, arguments), arguments)
+            return int(bool(state["problem"]))
         with client.events(types=("run_started", "run_finished")) as events:
             shown = None
             while True:
@@ -192,10 +192,20 @@ def status(arguments: Namespace) -> int:
 
 
 def _status(client: Client, arguments: Namespace) -> Json:
+    state: Json = {"url": None if arguments.local else client.url, "problem": "", "executors": []}
+    try:
+        if not arguments.local:
+            state["executors"] = client.request("GET", "/health")["executors"]
+    except ApiError as error:
+        if error.status not in (404, 503):
+            raise
+        state["problem"] = error.detail if error.status == 503 else ""
+    if "database" in state["problem"]:
+        return state | {"flows": []}
     idle = {"runs": 0, "running": 0, "queued": 0, "last_created_at": None}
     flows = {flow["name"]: {"flow": flow["name"]} | idle for flow in client.flows()}
     flows |= {row["flow"]: row for row in client.overview()}
-    return {"url": None if arguments.local else client.url, "flows": list(flows.values())}
+    return state | {"flows": list(flows.values())}
 
 
 def _print_status(state: Json, arguments: Namespace) -> None:
@@ -203,6 +213,11 @@ def _print_status(state: Json, arguments: Namespace) -> None:
         print_json(state)
         return
     print(f"The engine at {state['url']} is up." if state["url"] else "No engine is running.")
+    if state["problem"]:
+        print(state["problem"])
+    for executor in state["executors"]:
+        load = f"{executor['running']} running, {executor['max_runs']} at most on its CPUs"
+        print(f"Executor {executor['id'][:8]} on {executor['host']}: {load}.")
     rows = [
         [row["flow"], *(str(row[key]) for key in ("runs", "running", "queued"))]
         + [_local_time(row["last_created_at"])]
@@ -210,5 +225,5 @@ def _print_status(state: Json, arguments: Namespace) -> None:
     ]
     if rows:
         print_table(["flow", "runs", "running", "queued", "last submitted"], rows)
-    else:
+    elif not state["problem"]:
         print("No flows. Send those of your code with `fluksio sync`.")

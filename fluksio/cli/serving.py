@@ -1,4 +1,6 @@
-"""`fluksio serve`."""
+"""`fluksio serve` and `fluksio executor`."""
+
+from __future__ import annotations
 
 import errno
 import fcntl
@@ -10,64 +12,116 @@ import signal
 import socket
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fluksio.cli.engines import serving, settings
+from fluksio.cli.engines import engine_errors, serving, settings
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.address import FOLDER, SERVE_LOCK, global_home, read_client_file, write_client_file
 
+if TYPE_CHECKING:
+    from fluksio_core.settings import Settings
+
 FIRST_PORT = 8000
+SETTINGS = {
+    "max_runs": ("N", "runs at once on this machine's CPUs (4)"),
+    "max_nodes": ("N", "nodes of one run at once"),
+    "gpus": ("N", "GPUs to hand out; counted unless given"),
+    "grace": ("S", "from SIGTERM to SIGKILL for a node (10)"),
+    "drain": ("S", "for runs to end when this process is stopped (5)"),
+    "lease": ("S", "of silence, after which an executor's runs are abandoned (30)"),
+    "database": ("URL", "PostgreSQL, in place of SQLite"),
+    "broker": ("URL", "Redis, to work with other processes"),
+    "artifacts": ("URL", "an fsspec URL such as s3://bucket/prefix"),
+}
 LEVELS = ("debug", "info", "warning", "error", "critical")
 
 
-def _within(kind: Callable[[str], Any], least: int, most: int = 10**6) -> Callable[[str], Any]:
-    def read(text: str) -> Any:
-        with suppress(ValueError):
-            if least <= kind(text) <= most:
-                return kind(text)
-        raise ArgumentTypeError(f"'{text}' is not a number from {least} to {most}")
+def _port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise ArgumentTypeError(f"'{text}' is not a number from 0 to 65535")
+    return int(text)
 
-    return read
+
+def executor_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "A flag such as --max-runs can be a variable instead: FLUKSIO_MAX_RUNS."
+    add, where = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    where("--data-dir", metavar="D", help=f"the data folder (./{FOLDER})")
+    where("--global", dest="shared", action="store_true", help=f"use ~/{FOLDER}")
+    for name, (metavar, text) in SETTINGS.items():
+        add(f"--{name.replace('_', '-')}", metavar=metavar, help=text)
+    add("--disable", action="append", metavar="PLUGIN", help="leave a plugin out")
+    add("--log-level", default="info", type=str.lower, choices=LEVELS)
+    add("--json", action="store_true", help="announce the start as a line of JSON")
 
 
 def serve_arguments(parser: ArgumentParser) -> None:
-    add, where = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    where("--data-dir", metavar="D", help=f"the data folder (FLUKSIO_DATA_DIR; ./{FOLDER})")
-    where("--global", dest="shared", action="store_true", help=f"use ~/{FOLDER}")
-    add("--host", default="127.0.0.1", help="the address to listen on (127.0.0.1)")
-    add("--port", type=_within(int, 0, 65535), help="8000, or else the next free one")
-    add("--max-runs", type=_within(int, 1, 1000), metavar="N", help="runs at once (4)")
-    add("--max-nodes", type=_within(int, 1), metavar="N", help="nodes of one run at once")
-    add("--gpus", type=_within(int, 0), metavar="N", help="GPUs, for a plugin that hands them out")
-    add("--grace", type=_within(float, 0), metavar="S", help="from SIGTERM to SIGKILL (10)")
-    add("--drain", type=_within(float, 0), metavar="S", help="for runs to end when stopping (5)")
-    add("--database", metavar="URL", help="a PostgreSQL URL (FLUKSIO_DATABASE)")
-    add("--artifacts", metavar="URL", help="an fsspec URL (FLUKSIO_ARTIFACTS)")
-    add("--disable", action="append", default=[], metavar="PLUGIN", help="leave a plugin out")
-    add("--log-level", default="info", type=str.lower, choices=LEVELS)
-    add("--json", action="store_true", help="announce the address as a line of JSON")
+    add = parser.add_argument
+    add(
+        "--host",
+        default=os.environ.get("FLUKSIO_HOST") or "127.0.0.1",
+        help="to listen on (127.0.0.1)",
+    )
+    add(
+        "--port",
+        type=_port,
+        default=os.environ.get("FLUKSIO_PORT") or None,
+        help="8000, or else the next free one",
+    )
+    add("--no-executor", action="store_true", help="only answer requests; needs --broker")
+    executor_arguments(parser)
 
 
-def serve(arguments: Namespace) -> int:
+def _set_up(arguments: Namespace, *, alone: bool, executes: bool) -> Settings:
     gc.disable()  # nothing is garbage while the libraries load
     level = logging.getLevelNamesMapping()[arguments.log_level.upper()]
     logging.basicConfig(level=max(level, logging.WARNING), format="%(asctime)s %(message)s")
     logging.getLogger("fluksio_core").setLevel(level)
-    home = arguments.data_dir or os.environ.get("FLUKSIO_DATA_DIR") or FOLDER
-    names = ("max_runs", "max_nodes", "gpus", "grace", "drain", "database", "artifacts")
-    chosen = settings(
-        global_home() if arguments.shared else os.path.expanduser(home),
-        disabled=frozenset(arguments.disable),
-        **{name: getattr(arguments, name) for name in names},
+    # Celery reports a lost broker with a traceback for each attempt; we say it in one line.
+    logging.getLogger("celery.worker.consumer").setLevel(
+        level if level == logging.DEBUG else logging.CRITICAL
     )
+    chosen = settings(
+        global_home() if arguments.shared else arguments.data_dir,
+        executes="all" if executes else "none",
+        disabled=arguments.disable and frozenset(arguments.disable),
+        **{name: getattr(arguments, name) for name in SETTINGS},
+    )
+    if not (alone or chosen.broker):
+        raise ClientError(
+            "Web processes and executors meet through Redis. Give --broker, or set FLUKSIO_BROKER."
+        )
     chosen.create_home()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return chosen
+
+
+def _stay(arguments: Namespace, line: str, **facts: str) -> None:
+    gc.enable()
+    with suppress(KeyboardInterrupt):
+        print(json.dumps(facts) if arguments.json else line, flush=True)
+        while True:
+            time.sleep(1)  # a signal may land on another thread; only this one acts on it
+
+
+def executor(arguments: Namespace) -> int:
+    from fluksio_core.engine import Engine
+
+    chosen = _set_up(arguments, alone=False, executes=True)
+    with engine_errors(), Engine(chosen) as engine:
+        gc.freeze()
+        name = engine.presence.id
+        _stay(arguments, f"Executor {name} takes {chosen.max_runs} runs at once.", id=name)
+    return 0
+
+
+def serve(arguments: Namespace) -> int:
+    chosen = _set_up(arguments, alone=not arguments.no_executor, executes=not arguments.no_executor)
     with _sole_server(chosen.home), _listen(arguments.host, arguments.port) as listener:
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(arguments.host, arguments.host)
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
 
         facts = {"url": url, "data_dir": str(chosen.home)}
 
@@ -79,13 +133,10 @@ def serve(arguments: Namespace) -> int:
             write_client_file(str(chosen.home), url=url, token=token)
             facts["link"] = url + tokens.sign_in_path(tokens.find(token))
 
-        with serving(chosen, listener, advertise), suppress(KeyboardInterrupt):
-            gc.enable()
+        with serving(chosen, listener, advertise):
             line = f"Fluksio is serving {url}, with its data in {chosen.home}"
             line += f"\nOpen {facts['link']} within an hour to sign in."
-            print(json.dumps(facts) if arguments.json else line, flush=True)
-            while True:
-                time.sleep(1)  # a signal may land on another thread; only this one acts on it
+            _stay(arguments, line, **facts)
     return 0
 
 

@@ -1,133 +1,80 @@
 """Who drives a run. A claim is one conditional update, and a lease shows that its owner lives."""
 
-import fcntl
-import os
 import shutil
 import time
-from pathlib import Path
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import Boolean, Double, bindparam, select, update
 
+from fluksio_core.executor.presence import Presence
 from fluksio_core.store.database import Database, Now, Row
 from fluksio_core.store.tables import run_nodes, runs
 
-LEASE = 30.0
+THIS = runs.c.id == bindparam("run")
 RUNNING = runs.c.status == "running"
 OWNED = RUNNING & (runs.c.executor == bindparam("owner"))
+EXPIRED = runs.c.lease_until < Now()
+RENEWED = Now() + bindparam("lease", type_=Double)
 CLAIM = (
     update(runs)
-    .where(runs.c.id == bindparam("run"), runs.c.status == "queued")
+    .where(THIS, (runs.c.status == "queued") | (OWNED & bindparam("unsure", type_=Boolean)))
     .values(status="running", status_reason="", started_at=bindparam("now"))
-    .values(executor=bindparam("owner"), lease_until=Now() + LEASE)
-    .returning(*runs.c["id", "flow", "flow_digest", "params", "seed", "group_id"])
+    .values(executor=bindparam("owner"), lease_until=RENEWED)
+    .returning(*runs.c["seq", "id", "flow", "flow_digest", "params", "seed", "group_id"])
     .returning(*runs.c["draft", "no_cache", "started_at"])
 )
-REFRESH = update(runs).where(OWNED).values(lease_until=Now() + LEASE)
+REFRESH = update(runs).where(OWNED).values(lease_until=RENEWED)
 REFRESH = REFRESH.returning(runs.c.id, runs.c.cancel_requested)
-STALE = select(runs.c.executor).distinct().where(RUNNING, runs.c.lease_until < Now())
-ABANDON = update(runs).where(runs.c.id == bindparam("run"), OWNED)
+ORPHANS = select(*runs.c["id", "flow", "group_id", "executor"])
+SILENT = ORPHANS.where(RUNNING, EXPIRED, runs.c.executor != bindparam("owner"))
+RUNS_OF = ORPHANS.where(OWNED)
+ABANDON = update(runs).where(THIS, OWNED, EXPIRED | bindparam("dead", type_=Boolean))
 ABANDON = ABANDON.values(
     status="abandoned",
     status_reason="The engine that ran it went away. Retry it.",
     finished_at=bindparam("now"),
 )
-RUNS_OF = select(runs.c.id, runs.c.flow, runs.c.group_id).where(OWNED)
 END_NODES = update(run_nodes).values(status="cancelled")
 END_NODES = END_NODES.where(run_nodes.c.run_id == bindparam("run"), run_nodes.c.status == "running")
-QUEUED = select(*runs.c["id", "group_id", "flow_digest", "status_reason"]).where(
-    runs.c.status == "queued"
-)
-ONE_QUEUED = QUEUED.where(runs.c.id == bindparam("run"))
-EXPLAIN = (
-    update(runs)
-    .values(status_reason=bindparam("reason"))
-    .where(
-        runs.c.status == "queued",
-        runs.c.flow_digest == bindparam("digest"),
-        runs.c.status_reason != bindparam("reason"),
-    )
-)
-
-
-class Presence:
-    """A folder that stays locked while this process lives, so that its death shows at once.
-
-    It doubles as the process's scratch space, which is thus cleared after a crash too.
-    """
-
-    def __init__(self, parent: Path) -> None:
-        self.id = os.urandom(8).hex()
-        self.folder = parent / self.id
-        # Locked before it has its name, or a neighbour could take it for dead.
-        unnamed = parent / f".{self.id}"
-        unnamed.mkdir(parents=True)
-        self._lock = os.open(unnamed, os.O_RDONLY)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
-        unnamed.rename(self.folder)
-
-    def dead_neighbours(self) -> list[Path]:
-        return [folder for folder in self.folder.parent.glob("[!.]*") if _is_unlocked(folder)]
-
-    def close(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        os.close(self._lock)
-
-
-def _is_unlocked(folder: Path) -> bool:
-    try:
-        lock = os.open(folder, os.O_RDONLY)
-    except FileNotFoundError:
-        return False
-    try:
-        fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    finally:
-        os.close(lock)
-    return True
 
 
 class Leases:
-    def __init__(self, database: Database, presence: Presence) -> None:
+    def __init__(self, database: Database, presence: Presence, seconds: float) -> None:
         self._database, self._presence = database, presence
+        self._ours = {"owner": presence.id, "lease": seconds}
 
-    def queued(self) -> list[Row]:
-        return self._database.all(QUEUED.order_by(runs.c.seq))
-
-    def still_queued(self, run_id: str) -> Row | None:
-        return self._database.one(ONE_QUEUED, run=run_id)
-
-    def explain_wait(self, flow_digest: str, reason: str) -> None:
+    def claim(self, run_id: str, *, unsure: bool) -> Row | None:
+        """`unsure` says that an earlier claim may have been committed without our hearing of it."""
         with self._database.write() as tx:
-            tx.run(EXPLAIN, digest=flow_digest, reason=reason)
-
-    def claim(self, run_id: str) -> Row | None:
-        with self._database.write() as tx:
-            return tx.one(CLAIM, run=run_id, owner=self._presence.id, now=time.time())
+            return tx.one(CLAIM, run=run_id, now=time.time(), unsure=unsure, **self._ours)
 
     def refresh(self) -> dict[str, bool]:
         """The runs that are ours, each with whether it has been cancelled."""
         with self._database.write() as tx:
-            rows = tx.all(REFRESH, owner=self._presence.id)
+            rows = tx.all(REFRESH, **self._ours)
         return {row["id"]: bool(row["cancel_requested"]) for row in rows}
+
+    def own(self) -> list[Row]:
+        return self._database.all(RUNS_OF, owner=self._presence.id)
 
     def abandon_orphans(self) -> list[Row]:
         """End the runs of executors that died or went silent, and return them."""
-        dead = self._presence.dead_neighbours()
-        silent = {row["executor"] for row in self._database.all(STALE)} - {self._presence.id}
-        owners = silent | {folder.name for folder in dead}
-        abandoned = [row for owner in owners for row in self.abandon(owner)]
-        for folder in dead:
+        silent = self._database.all(SILENT, owner=self._presence.id)
+        for owner in {row["executor"] for row in silent}:
+            self._database.disconnect(owner)  # a frozen one would keep its locks
+        abandoned = self.abandon(silent, dead=False)
+        for folder in self._presence.dead_neighbours():
+            abandoned += self.abandon(self._database.all(RUNS_OF, owner=folder.name), dead=True)
             shutil.rmtree(folder, ignore_errors=True)
         return abandoned
 
-    def abandon(self, owner: str, only: set[str] | None = None) -> list[Row]:
+    def abandon(self, rows: list[Row], *, dead: bool) -> list[Row]:
+        """Only the process whose update takes effect announces the end."""
         abandoned = []
-        with self._database.write() as tx:
-            for row in tx.all(RUNS_OF, owner=owner):
-                if only is not None and row["id"] not in only:
-                    continue
-                if tx.run(ABANDON, run=row["id"], owner=owner, now=time.time()):
+        for row in rows:
+            with self._database.write() as tx:
+                if tx.run(
+                    ABANDON, run=row["id"], owner=row["executor"], dead=dead, now=time.time()
+                ):
                     tx.run(END_NODES, run=row["id"])
                     abandoned.append(row)
         return abandoned

@@ -9,20 +9,21 @@ class Slots:
     def __init__(self, capacity: int) -> None:
         self._free, self._returning = capacity, 0
         self._changed = threading.Condition()
+        self.open = True
         self.on_free: Callable[[], None] = lambda: None
 
-    def try_take(self) -> bool:
-        """Take a slot for a new run. Runs that are coming back go first."""
+    def has_room(self) -> bool:
+        """Whether a new run may start. Runs that are coming back go first."""
+        return self.open and self._free > self._returning
+
+    def occupy(self) -> None:
         with self._changed:
-            if self._free <= self._returning:
-                return False
             self._free -= 1
-            return True
 
     def take(self, stop: threading.Event) -> bool:
         with self._changed:
             self._returning += 1
-            while not self._free and not stop.is_set():
+            while self._free <= 0 and not stop.is_set():
                 self._changed.wait(0.1)
             self._returning -= 1
             taken = self._free > 0

@@ -44,6 +44,8 @@ class ActiveRun:
         self.sessions: dict[str, NodeSession] = {}
         self.secrets: dict[str, str] = {}
         self.masker = NO_SECRETS
+        self.on_lease: list[Callable[[], None]] = []
+        """Called each time that the run is confirmed to be ours still."""
         self.afterwards: list[Callable[[], None]] = []
         """Work for when the result is out, such as getting ready for the next run."""
 

@@ -13,7 +13,7 @@ from fluksio_core.errors import Conflict
 from fluksio_core.runs.history import PENDING
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import runs
-from fluksio_core.transport import CANCELS, EVENTS
+from fluksio_core.transport import CANCELS, FINISHES
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
@@ -39,13 +39,12 @@ class Control:
         self._engine = engine
         self._waiting: dict[str, set[threading.Event]] = {}
         self._lock = threading.Lock()
-        engine.transport.subscribe(EVENTS, self._hear)
+        engine.transport.subscribe(FINISHES, self._hear)
 
     def _hear(self, event: Json) -> None:
-        if event["type"] == "run_finished":
-            with self._lock:
-                for waiter in self._waiting.get(event["run"], ()):
-                    waiter.set()
+        with self._lock:
+            for waiter in self._waiting.get(event["run"], ()):
+                waiter.set()
 
     def wait(self, run_id: str, seconds: float) -> Row:
         """The run's row once it has finished, or as it stands after `seconds`."""

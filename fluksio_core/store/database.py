@@ -6,6 +6,7 @@ columns hold only what both drivers pass as it is: text, numbers, booleans and b
 
 import importlib
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
@@ -14,7 +15,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import URL, ClauseElement, Double, NullPool, Table, create_engine, event, make_url
+from sqlalchemy import (
+    URL,
+    ClauseElement,
+    Double,
+    NullPool,
+    Table,
+    bindparam,
+    column,
+    create_engine,
+    event,
+    func,
+    make_url,
+    select,
+    table,
+)
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -31,6 +46,12 @@ POSTGRESQL_OPTIONS: dict[str, Any] = {
     "keepalives_idle": 10,
     "keepalives_interval": 5,
 }
+
+
+SESSIONS = table("pg_stat_activity", column("pid"), column("application_name"), column("usename"))
+DISCONNECT = select(func.pg_terminate_backend(SESSIONS.c.pid)).where(
+    SESSIONS.c.application_name == bindparam("name"), SESSIONS.c.usename == func.current_user()
+)
 
 
 class Now(FunctionElement[float]):
@@ -99,7 +120,7 @@ class Transaction:
 
     def all(self, statement: ClauseElement, /, **values: Any) -> list[Row]:
         self.run(statement, **values)
-        names = [column[0] for column in self._cursor.description]
+        names = [field[0] for field in self._cursor.description]
         return [dict(zip(names, row, strict=True)) for row in self._cursor.fetchall()]
 
     def one(self, statement: ClauseElement, /, **values: Any) -> Row | None:
@@ -109,12 +130,24 @@ class Transaction:
     def upsert(self, table: Table, rows: Sequence[Row], *, overwrite: bool = True) -> None:
         self.run_many(_upsert(self._database.engine.dialect.name, table, overwrite), rows)
 
+    def continue_numbering(self, filled: Table) -> None:
+        """After rows were written with numbers of their own."""
+        serial = filled.autoincrement_column
+        if serial is not None and self._database.shared:
+            sequence = func.pg_get_serial_sequence(filled.name, serial.name)
+            self.all(select(func.setval(sequence, func.max(serial))))
+
 
 class Database:
-    def __init__(self, url: str, default_file: Path) -> None:
+    def __init__(
+        self, url: str, default_file: Path, process: str = "", patience: float = 0
+    ) -> None:
+        """`patience` is for how many seconds a server may be away, or this process frozen."""
+        self._patience = patience
         parsed = _parse(url) if url else URL.create("sqlite", database=str(default_file))
         self._sqlite = parsed.get_backend_name() == "sqlite"
         options: dict[str, Any] = {"connect_args": POSTGRESQL_OPTIONS | dict(parsed.query)}
+        options["connect_args"]["application_name"] = f"fluksio {process}"
         if self._sqlite:
             waiting = {"timeout": 60, "check_same_thread": False}
             options = {"paramstyle": "named", "connect_args": waiting}
@@ -125,8 +158,9 @@ class Database:
         self._room: AbstractContextManager[Any] = (
             nullcontext() if self._sqlite else threading.BoundedSemaphore(MOST_CONNECTIONS)
         )
-        if self._sqlite:
-            event.listen(self.engine, "connect", _set_up_sqlite)
+        event.listen(
+            self.engine, "connect", _set_up_sqlite if self._sqlite else self._set_up_server
+        )
         # A plain BEGIN fails at once when it turns out to write; and writers that queue here
         # are woken at once, where SQLite's own waiting sleeps.
         self.begin = "BEGIN IMMEDIATE" if self._sqlite else "BEGIN"
@@ -138,8 +172,25 @@ class Database:
             self.locks: Locks = FileLocks(file) if self._sqlite else AdvisoryLocks(self.engine)
         except OSError as error:
             raise _unavailable(error) from error
-        self._failure = self.engine.dialect.loaded_dbapi.OperationalError
+        driver = self.engine.dialect.loaded_dbapi
+        self._failure = (driver.OperationalError, driver.InternalError)
         self._compiled: WeakKeyDictionary[ClauseElement, tuple[str, Row]] = WeakKeyDictionary()
+
+    @property
+    def shared(self) -> bool:
+        """Whether processes on other machines may use it too."""
+        return not self._sqlite
+
+    def _set_up_server(self, connection: Any, record: Any) -> None:
+        # Or a process that freezes inside a transaction would hold its rows for ever.
+        connection.execute(
+            f"SET idle_in_transaction_session_timeout = {round(self._patience * 1000)}"
+        )
+
+    def disconnect(self, process: str) -> None:
+        """End another process's sessions, and with them its locks."""
+        if self.shared:
+            self.all(DISCONNECT, name=f"fluksio {process}")
 
     def compile(self, statement: ClauseElement) -> tuple[str, Row]:
         """A statement's SQL and the values written into it, kept while the statement lives."""
@@ -154,6 +205,7 @@ class Database:
 
     def _start(self, first: Callable[[Transaction], Outcome]) -> tuple[Transaction, Outcome]:
         """A connection on which `first` has worked. One that died while idle costs nothing."""
+        first_failure = 0.0
         while True:
             try:
                 tx, fresh = self._idle.pop(), False
@@ -167,8 +219,10 @@ class Database:
                     tx.connection.invalidate()
                 if not isinstance(error, self._failure):
                     raise
-                if fresh or self._sqlite:
+                first_failure = first_failure or time.monotonic()
+                if self._sqlite or (fresh and time.monotonic() - first_failure >= self._patience):
                     raise _unavailable(error) from error
+                time.sleep(0.2 * fresh)
 
     def _keep(self, tx: Transaction) -> None:
         if len(self._idle) < MOST_CONNECTIONS:

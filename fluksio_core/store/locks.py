@@ -7,11 +7,9 @@ import fcntl
 import hashlib
 import os
 import threading
-from contextlib import suppress
 from typing import Any, Protocol
 
-from sqlalchemy import Engine, func, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Engine
 
 
 class Locks(Protocol):
@@ -47,31 +45,47 @@ class FileLocks:
 
 
 class AdvisoryLocks:
-    """PostgreSQL's advisory locks, on a connection of their own."""
+    """PostgreSQL's advisory locks, on a connection of their own.
+
+    If that is lost, so are they; they are taken again with the next call. While the server is
+    away every lock is granted, since whatever asks for one cannot be recorded anyway.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._connection: Any = None
+        self._held: set[int] = set()
         self._using = threading.Lock()
 
-    def _call(self, function: Any, name: str) -> bool:
-        with self._using:
+    def _call(self, function: str, number: int) -> bool:
+        for _ in range(2):
             try:
-                self._connection = self._connection or self._engine.connect()
-                return bool(self._connection.scalar(select(function(_number(name)))))
-            except DBAPIError:  # the locks went with the connection; better twice than never
+                if self._connection is None:
+                    self._connection = self._engine.raw_connection()
+                    for held in self._held:
+                        self._execute("pg_try_advisory_lock", held)
+                return self._execute(function, number)
+            except self._engine.dialect.loaded_dbapi.Error:
                 self.close()
-                return True
+        return True
+
+    def _execute(self, function: str, number: int) -> bool:
+        return bool(
+            self._connection.execute(f"SELECT {function}(%s::bigint)", [number]).fetchone()[0]
+        )
 
     def try_acquire(self, name: str) -> bool:
-        return self._call(func.pg_try_advisory_lock, name)
+        with self._using:
+            granted = self._call("pg_try_advisory_lock", _number(name))
+            self._held.update([_number(name)] * granted)
+            return granted
 
     def release(self, name: str) -> None:
-        self._call(func.pg_advisory_unlock, name)
+        with self._using:
+            self._held.discard(_number(name))
+            self._call("pg_advisory_unlock", _number(name))
 
     def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection is not None:
-            with suppress(DBAPIError):
-                connection.invalidate()
-                connection.close()
+            connection.invalidate()

@@ -139,3 +139,16 @@ chunks = Table(
     Column("outline", LargeBinary, nullable=False),
     Column("data", LargeBinary, nullable=False),
 )
+
+# Those that share the database through a broker. A web process has no `max_runs`.
+processes = Table(
+    "processes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("max_runs", Integer, nullable=False),
+    Column("running", Integer, nullable=False),
+    Column("artifacts", Text, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)

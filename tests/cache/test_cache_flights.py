@@ -66,6 +66,7 @@ def test_another_run_takes_over_from_a_cancelled_one(engine, name, tmp_path):
     assert len(executions(tmp_path)) == 2
 
 
+@pytest.mark.embedded
 @pytest.mark.parametrize("killed", [False, True])
 def test_executors_share_work_in_flight(serve, name, tmp_path, killed):
     engine = serve()

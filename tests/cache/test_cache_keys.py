@@ -73,6 +73,7 @@ def test_deleting_the_recording_run_leaves_a_result_and_says_why_the_curve_is_go
     assert only(third)["status"] == "ok" and len(third.metrics("loss")) == 3
 
 
+@pytest.mark.embedded
 def test_a_missing_artifact_is_a_miss(engine, name):
     first = engine.run(training(engine, name, 24.0))
     (blob,) = engine.home.glob(f"artifacts/*/{first.result['weights']['digest'][7:]}")

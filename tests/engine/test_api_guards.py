@@ -75,6 +75,7 @@ def test_the_socket_needs_a_token(engine, query):
         connect(f"ws{engine.url.removeprefix('http')}/api/v1/flows/ws{query}", proxy=None)
 
 
+@pytest.mark.embedded
 def test_a_token_is_stored_hashed_and_only_its_owner_reads_the_client_file(engine):
     database = b"".join(path.read_bytes() for path in engine.home.glob("fluksio.sqlite*"))
     assert hashlib.sha256(engine.token.encode()).hexdigest().encode() in database

@@ -50,6 +50,7 @@ def writer(engine):
     return engine.single(source, ["data:artifact"], {"text:str": "hello"})
 
 
+@pytest.mark.embedded
 def test_a_run_lists_its_artifact_and_equal_bytes_are_stored_once(engine, writer):
     before = stored(engine)
     run, _ = (engine.execute(writer, text="once") for _ in range(2))
@@ -196,6 +197,7 @@ def test_a_store_that_cannot_be_written_is_a_clear_error(serve, tmp_path):
     assert engine.http("GET", f"/artifacts/{digest_of(b'x')}").status == 503
 
 
+@pytest.mark.embedded
 def test_any_fsspec_url_is_a_store(serve):
     engine = serve("--artifacts", "memory://artifacts")
     data = engine.client.upload(b"hello", "notes.txt")
@@ -221,8 +223,15 @@ def test_a_large_file_adds_little_memory_to_any_process(serve, tmp_path):
             time.sleep(600)
     """
     engine, path, size = serve(), tmp_path / "large", 400 << 20
+    small = {"data:artifact": engine.client.upload(b"x")}  # has the store's client loaded
+    engine.result(engine.single(READER, ["seen:list"], small))
     run = engine.start(engine.single(source, inputs={"path:str": str(path)}))
-    pids = [engine.process.pid, int(printed(run, "ready").split()[0]), "self"]
+    pids = [
+        engine.process.pid,
+        engine.executing.process.pid,
+        int(printed(run, "ready").split()[0]),
+        "self",
+    ]
     Path("/proc/self/clear_refs").write_text("5")  # forget the peaks of earlier tests
     before = list(map(peak_megabytes, pids))
     with open(tmp_path / "sparse", "wb") as file:
@@ -235,4 +244,5 @@ def test_a_large_file_adds_little_memory_to_any_process(serve, tmp_path):
     assert max(added) < 100, added
     run.cancel()
     eventually(lambda: not leftovers(engine))
-    stored(engine).pop().unlink()
+    for blob in stored(engine):
+        blob.unlink()

@@ -116,3 +116,16 @@ def test_many_clients_submit_while_others_read(engine):
         eventually(read_until_done)
     assert [y for future in submitted for y in future.result()] == list(range(0, 512, 2))
     assert len(engine.client.runs(flow, 500, status="ok")) == 256
+
+
+def test_a_single_run_takes_the_next_slot_ahead_of_a_sweep(serve, tmp_path):
+    engine = serve("--max-runs", "1")
+    flow = engine.single(GATED, inputs={"gate:str": str(tmp_path / "gate")})
+    first, *rest = engine.client.sweep(flow, [{}] * 500, no_cache=True)
+    printed(first, "waiting")
+    single = engine.start(engine.single("def process(): pass"))
+    eventually(lambda: engine.http("GET", "/health").json["backlog"] == 500)
+
+    (tmp_path / "gate").touch()
+
+    assert single.wait()["started_at"] < rest[0].wait()["started_at"]

@@ -29,6 +29,7 @@ TRAINING = """
 """
 
 
+@pytest.mark.embedded
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
 def test_a_restart_abandons_the_running_run_and_starts_the_queued(serve, tmp_path, ending):
     first, tally = serve("--max-runs", "1"), tmp_path / "tally"

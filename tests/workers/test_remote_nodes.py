@@ -224,6 +224,7 @@ def test_large_artifacts_stream_through_a_bounded_cache(engine, agent, name):
     assert peak < 100_000
 
 
+@pytest.mark.embedded
 def test_a_damaged_artifact_is_not_handed_to_the_node(engine, agent, name):
     agent().attached()
     blob = engine.client.upload(name.encode())

@@ -51,7 +51,7 @@ def test_waiting_runs_survive_a_restart_and_the_agent_finds_its_way_back(serve, 
     worker = agent(engine=engine).attached()
     engine.stop()
 
-    worker.engine = engine = serve("--port", engine.url.rpartition(":")[2])
+    worker.engine = engine = serve(env={"FLUKSIO_PORT": engine.url.rpartition(":")[2]})
 
     worker.attached()
     agent("--labels", "late", name="late", engine=engine)

@@ -998,7 +998,8 @@ class Runner:
 
     def lease(self, seconds: float) -> None:
         """Have the runner killed if this is not called again within `seconds`."""
-        self._lifeline.send(struct.pack("d", -seconds), socket.MSG_DONTWAIT)
+        with suppress(OSError):  # closed meanwhile
+            self._lifeline.send(struct.pack("d", -seconds), socket.MSG_DONTWAIT)
 
     def close(self) -> None:
         """Let go; whatever still runs is killed."""

@@ -9,4 +9,4 @@ from fluksio_core.settings import Settings
 def artifact_store(settings: Settings) -> ArtifactStore:
     from fluksio_artifacts_fsspec.store import FsspecStore
 
-    return FsspecStore(settings.artifacts or str(settings.home / "artifacts"))
+    return FsspecStore(settings.artifacts_url)

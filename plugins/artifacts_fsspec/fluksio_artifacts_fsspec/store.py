@@ -9,14 +9,16 @@ from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 
 from fluksio_core.errors import Unavailable
+from fluksio_core.flows.values import DIGEST
 
-READ_BLOCK = 4 << 20  # remote file systems would read ahead 50 MB
+UPLOAD_PART = 8 << 20
+READ_BLOCK = 8 << 20  # remote file systems would read ahead 50 MB
 
 
 class FsspecStore:
     def __init__(self, url: str) -> None:
         try:
-            self._files, self._root = url_to_fs(url)
+            self._files, self._root = url_to_fs(url, use_listings_cache=False)
         except (ImportError, ValueError) as error:
             scheme = url.partition(":")[0]
             raise Unavailable(f"Artifacts cannot be kept on '{scheme}': {error}") from error
@@ -32,7 +34,12 @@ class FsspecStore:
         elif isinstance(self._files, LocalFileSystem):
             _move_durably(path, Path(key))
         else:
-            self._files.put_file(str(path), key)  # an object appears whole or not at all
+            # An object appears whole or not at all. S3 takes 10,000 parts, and would hold 500 MB.
+            parts = {
+                "chunksize": max(UPLOAD_PART, path.stat().st_size // 9000),
+                "max_concurrency": 2,
+            }
+            self._files.put_file(str(path), key, **parts if "s3" in self._files.protocol else {})
             path.unlink()
 
     def size(self, digest: str) -> int | None:
@@ -41,12 +48,20 @@ class FsspecStore:
         except FileNotFoundError:
             return None
 
+    def digests(self) -> list[str]:
+        names = ("sha256:" + key.rpartition("/")[2] for key in self._files.find(self._root))
+        return [name for name in names if DIGEST.fullmatch(name)]
+
     def open(self, digest: str) -> BinaryIO:
         reader: BinaryIO = self._files.open(self._key(digest), "rb", block_size=READ_BLOCK)
         return reader
 
     def copy_to(self, digest: str, path: Path) -> None:
-        self._files.get_file(self._key(digest), str(path))
+        if isinstance(self._files, LocalFileSystem):
+            shutil.copyfile(self._key(digest), path)
+            return
+        with self.open(digest) as reader, path.open("wb") as copy:  # `get_file` would hold 500 MB
+            shutil.copyfileobj(reader, copy, READ_BLOCK)
 
 
 def _move_durably(source: Path, target: Path) -> None:

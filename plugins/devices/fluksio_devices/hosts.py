@@ -30,6 +30,10 @@ class Host:
         gpus = self.gpus_for(node)
         return min(calls, (len(self.gpus) - len(self.cards) * free) // gpus) if gpus else calls
 
+    def others(self) -> int:
+        """The calls of other executors, as last heard."""
+        return max(0, self.worker.state["in_flight"] - len(self.calls)) if self.worker else 0
+
     def load(self) -> tuple[float, int]:
         busy = max(len(self.calls), self.worker.state["in_flight"] if self.worker else 0)
         return busy / self.parallel, busy

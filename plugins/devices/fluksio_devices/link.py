@@ -11,6 +11,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.runtime import runner
 from fluksio_devices.frames import Malformed, Unsupported, read_frame, read_hello
+from fluksio_devices.numbering import Numbering
 from fluksio_devices.roster import ROSTER, Roster
 from fluksio_devices.worker import to_executor, to_worker
 
@@ -32,6 +33,8 @@ class Link:
         self._lock = threading.Lock()
         self._unacknowledged: dict[str, int] = {}  # by open channel
         self._calls: set[str] = set()
+        self._numbering = Numbering(engine.transport, self._state["id"])
+        self._executors: dict[str, float] = {}  # when each was last heard
         self._dropped = ""
         self._left = False
 
@@ -75,11 +78,19 @@ class Link:
                         {"op": "refused", "detail": "This worker's token was revoked."}
                     )
                     return
-                self._outbox.put({"op": "beat"})
-                self._announce()
+                self._beat()
             if (message := self._connection.receive(0.25)) is not None:
                 heard = time.monotonic()
                 self._take(read_frame(message))
+
+    def _beat(self) -> None:
+        self._outbox.put({"op": "beat"})
+        for executor, heard in list(self._executors.items()):
+            if time.monotonic() - heard < SILENCE:  # its number shows whether the last frame came
+                self._numbering.publish(to_executor(executor), {"op": "beat", "channel": ""})
+            else:
+                self._calls -= {call for call in list(self._calls) if call.startswith(executor)}
+        self._announce()
 
     def _announce(self) -> None:
         with self._lock:
@@ -103,8 +114,7 @@ class Link:
                 raise Malformed("it sent more than the engine had room for")
         if frame["op"] == "frame" and frame["frame"]["op"] in ("done", "again", "exit"):
             self._count(channel, calling=False)
-        message = frame | {"worker": self._state["id"]}
-        self._engine.transport.publish(to_executor(channel.partition("/")[0]), message)
+        self._numbering.publish(to_executor(channel.partition("/")[0]), frame)
 
     def _count(self, channel: str, *, calling: bool) -> None:
         if calling != (channel in self._calls):
@@ -114,9 +124,11 @@ class Link:
     def _hear(self, message: Json) -> None:
         """From an executor, for the worker."""
         op, channel = message["op"], message.get("channel", "")
-        if op == "drop":
-            self._dropped = message["reason"]
+        if op == "drop" or not self._numbering.in_order(message):
+            self._dropped = message.get("reason", "some frames for it were lost")
+        if self._dropped:
             return
+        self._executors[message["from"]] = time.monotonic()
         with self._lock:
             if op in ("fork", "files"):
                 self._unacknowledged.setdefault(channel, 0)

@@ -72,11 +72,12 @@ class Roster:
                 self.on_change()
             else:
                 before, known.state, known.heard = known.state, state, time.monotonic()
-                if before["draining"] != state["draining"]:
+                freed = self._engine.settings.broker and state["in_flight"] < before["in_flight"]
+                if freed or before["draining"] != state["draining"]:
                     self.on_change()
 
     def _hear_from_worker(self, message: Json) -> None:
-        if worker := self._workers.get(message["worker"]):
+        if worker := self._workers.get(message["from"]):
             worker.deliver(message)
 
     def _remove(self, worker_id: str) -> None:
@@ -96,3 +97,5 @@ class Roster:
         self._closed.set()
         for unsubscribe in self._subscriptions:
             unsubscribe()
+        for worker in self.workers():
+            worker.lose()

@@ -103,7 +103,7 @@ class Router:
 
     def _has_room(self, claim: Claim, hosts: list[Host]) -> bool:
         node = claim.node
-        room = sum(host.capacity(node, free=True) for host in hosts)
+        room = sum(max(0, host.capacity(node, free=True) - host.others()) for host in hosts)
         if claim.stage == "preparing":  # such runs start early, or the device would idle
             room += sum(host.capacity(node, free=False) for host in hosts)
         rivals = [other for other in self._expected.values() if _need(other.node) == _need(node)]

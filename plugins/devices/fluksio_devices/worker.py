@@ -13,6 +13,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import MachineGone, NodeFailed
 from fluksio_core.runtime import runner
+from fluksio_devices.numbering import Numbering
 from fluksio_devices.tokens import issue_ticket
 
 ACKNOWLEDGE_AT = 1 << 20
@@ -37,13 +38,12 @@ class Worker:
         self.folder: str = state["folder"]
         self.scratch: str = state["scratch"]
         self.gone = False
+        self._numbering = Numbering(engine.transport, engine.presence.id)
         self.channels: dict[str, Channel] = {}
 
     def send(self, op: str, channel: str, **details: Any) -> None:
         if not self.gone:
-            self._engine.transport.publish(
-                to_worker(self.id), {"op": op, "channel": channel, **details}
-            )
+            self._numbering.publish(to_worker(self.id), {"op": op, "channel": channel, **details})
 
     def new_name(self) -> str:
         if self.gone:
@@ -51,7 +51,9 @@ class Worker:
         return f"{self._engine.presence.id}/{next(_numbers)}"
 
     def deliver(self, message: Json) -> None:
-        if channel := self.channels.get(message["channel"]):
+        if not self._numbering.in_order(message):
+            self.drop("some of its frames were lost")
+        elif channel := self.channels.get(message["channel"]):
             inner = message["frame"] if message["op"] == "frame" else message
             channel.inbox.put(inner)
 

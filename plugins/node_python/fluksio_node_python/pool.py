@@ -17,7 +17,7 @@ from fluksio_core.runtime import runner
 
 MAX_TEMPLATES = 6
 IDLE_SECONDS = 900
-WITHHELD = ("FLUKSIO_SECRET_KEY", "FLUKSIO_DATABASE")
+WITHHELD = ("FLUKSIO_SECRET_KEY", "FLUKSIO_DATABASE", "FLUKSIO_BROKER")
 
 Key = tuple[str, str, str]
 """A project, a flow, and the signature of how its code sets the environment."""

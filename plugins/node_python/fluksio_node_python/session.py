@@ -9,8 +9,9 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Node
 from fluksio_core.flows.values import references_in
-from fluksio_core.interfaces import Machine, NodeCode, Placement
+from fluksio_core.interfaces import Machine, NodeCode, Placement, RunnerHandle
 from fluksio_core.runs.calls import ActiveRun, NodeCall
+from fluksio_core.runtime import runner
 from fluksio_node_python.layout import FrozenCode
 from fluksio_node_python.pool import BARE, Key, Pool, Pools
 from fluksio_node_python.process import Process
@@ -81,7 +82,7 @@ class Session:
             if process is None:
                 self._run.afterwards.append(partial(pool.replenish, key))
                 project, grace = self._code.layout(machine).project, self._run.engine.settings.grace
-                process = Process(pool.take(key), machine, project, grace)
+                process = Process(self._leased(pool.take(key)), machine, project, grace)
             reply = self._call_preloading(process, pool, call, frame)
             if reply["op"] != "again":
                 return process, reply
@@ -107,6 +108,15 @@ class Session:
             if names:  # one of them may hang or crash as it is imported
                 pool.unlearn(self._key(""))
             raise
+
+    def _leased(self, handle: RunnerHandle) -> RunnerHandle:
+        """If this executor freezes, others abandon its runs, and their nodes must end as well."""
+        settings = self._run.engine.settings
+        if settings.broker and isinstance(handle, runner.Runner):
+            renew = partial(handle.lease, settings.lease + settings.grace)
+            renew()
+            self._run.on_lease.append(renew)
+        return handle
 
     def _key(self, signature: str) -> Key:
         return self._code.project.root, self._run.flow.name, signature

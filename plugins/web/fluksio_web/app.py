@@ -8,7 +8,7 @@ from flask_smorest import Api
 from werkzeug.exceptions import HTTPException, NotFound
 
 from fluksio_core.engine import Engine
-from fluksio_core.errors import FluksioError
+from fluksio_core.errors import FluksioError, Unavailable
 from fluksio_web.access import Gate
 from fluksio_web.api_tokens import ApiTokens
 from fluksio_web.blueprint import ApiBlueprint
@@ -38,7 +38,11 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
     @blueprint.get("/utils/health-check")
     @blueprint.doc(security=[])
     def health_check() -> Response:
-        """Whether the engine answers."""
+        """`true`, or 503 while the database or the broker does not answer."""
+        health = engine.fleet.health()
+        for part in ("database", "broker"):
+            if not health[part]:
+                raise Unavailable(f"The {part} does not answer.")
         return jsonify(True)
 
     @blueprint.get("/openapi.json")

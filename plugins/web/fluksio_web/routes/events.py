@@ -58,9 +58,8 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def flow_socket(connection: Any) -> None:
         """The flow socket."""
         feed = Feed(engine.transport)
-        feed.narrow(
-            request.args.get("flow", ""), request.args.get("runs", "").replace(",", " ").split()
-        )
+        lists = (request.args.get(name, "").replace(",", " ").split() for name in ("runs", "types"))
+        feed.narrow(request.args.get("flow", ""), *lists)
         with feed:
             connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": {}}))
             closing, admitted = False, admission()

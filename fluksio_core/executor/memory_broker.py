@@ -1,7 +1,4 @@
-"""An in-memory broker for Celery that wakes its consumer, where kombu's own polls each second.
-
-It leans on kombu's virtual transport, which is why setup.cfg bounds Celery's version.
-"""
+"""An in-memory broker for Celery that wakes its consumer, where kombu's own polls each second."""
 
 import threading
 from collections import deque
@@ -10,18 +7,20 @@ from typing import Any
 
 from kombu.transport import virtual
 
-# Priorities. A run that may work elsewhere takes its slot later, if it needs one at all.
-SINGLE, SWEEP, ROUTED = 0, 3, 6
+from fluksio_core.executor.dispatch import ROUTED, SINGLE, SWEEP
 
 
 class Mailbox:
-    """One engine's queue. A message is handed over only when `admit` has made room for it."""
+    """One engine's queue. It hands a run over only when there is room for it."""
 
-    def __init__(self, admit: Callable[[], bool]) -> None:
-        self._admit = admit
+    def __init__(self) -> None:
+        self.has_room: Callable[[], bool] = lambda: False
         self._lanes: dict[int, deque[Any]] = {lane: deque() for lane in (SINGLE, SWEEP, ROUTED)}
         self._changed = threading.Condition()
         self._closed = False
+
+    def __len__(self) -> int:
+        return len(self._lanes[SINGLE]) + len(self._lanes[SWEEP])
 
     def put(self, queue: str, message: Any) -> None:
         with self._changed:
@@ -30,7 +29,7 @@ class Mailbox:
 
     def _next_lane(self) -> deque[Any]:
         local = self._lanes[SINGLE] or self._lanes[SWEEP]
-        return local if local and self._admit() else self._lanes[ROUTED]
+        return local if local and self.has_room() else self._lanes[ROUTED]
 
     def get(self, timeout: float | None) -> tuple[Any, str]:
         with self._changed:
@@ -42,7 +41,7 @@ class Mailbox:
 
     def wake(self) -> None:
         with self._changed:
-            if self._lanes[SINGLE] or self._lanes[SWEEP]:
+            if len(self):
                 self._changed.notify()
 
     def close(self) -> None:
@@ -57,6 +56,9 @@ class Channel(virtual.Channel):  # type: ignore[misc]
 
     def _put(self, queue: str, message: Any, **options: Any) -> None:
         self.connection.mailbox.put(queue, message)
+
+    def _size(self, queue: str) -> int:
+        return len(self.connection.mailbox)
 
     def _purge(self, queue: str) -> int:
         return 0
