@@ -18,7 +18,7 @@ class Api:
 
     def __init__(self, port: int, token: str) -> None:
         self._connection = http.client.HTTPConnection(HOST, port, timeout=PATIENCE_SECONDS)
-        self.port, self._token = port, token
+        self.port, self.token = port, token
         self._last_used = time.monotonic()
 
     def get(self, path: str) -> Any:
@@ -36,7 +36,7 @@ class Api:
     ) -> bytes:
         if time.monotonic() - self._last_used > MAX_IDLE_SECONDS:
             self._connection.close()  # The next request reopens it.
-        headers = {"Authorization": f"Bearer {self._token}"}
+        headers = {"Authorization": f"Bearer {self.token}"}
         if body is not None:
             headers["Content-Type"] = content_type
         try:

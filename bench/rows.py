@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.measuring import Measure
-from bench.work import artifacts, cache, cli, idle, kedro, reading, runs, series, workers
+from bench.work import artifacts, cache, cli, idle, kedro, reading, runs, scale, series, workers
 
 Unit = Literal["seconds", "share", "bytes", "ratio", "rate"]
 
@@ -87,6 +87,35 @@ ROWS = [
         unit="bytes",
         alone=True,
     ),
+    Row(
+        "services-result",
+        "submit to result on PostgreSQL and Redis",
+        scale.submit_to_result,
+        speedup=2,
+        rival=Rival("embedded", runs.submit_to_result),
+    ),
+    Row(
+        "services-sweep",
+        "the sweep on PostgreSQL and Redis",
+        scale.sweep,
+        speedup=2,
+        rival=Rival("embedded", runs.sweep),
+    ),
+    Row(
+        "executors",
+        "four executors against one, with nodes that sleep",
+        scale.four_executors_against_one,
+        floor=3.6,
+        unit="ratio",
+        alone=True,
+    ),
+    Row(
+        "accept",
+        "10,000 runs accepted in one call",
+        scale.large_sweep_accepted,
+        limit=2,
+        alone=True,
+    ),
     Row("compare", "compare 5 curves of 20,000 points", reading.compare, speedup=25),
     Row("export", "export those points as CSV", reading.export, speedup=15),
     Row("table", "a sorted page of 100,000 runs", reading.table_page, limit=0.1, alone=True),
@@ -97,6 +126,13 @@ ROWS = [
         alone=True,
     ),
     Row("curves", "20 curves of a million points", reading.long_curves, limit=0.4, alone=True),
+    Row(
+        "drawn",
+        "the same, from navigation to a drawn chart",
+        reading.long_curves_drawn,
+        limit=1,
+        alone=True,
+    ),
     Row(
         "export-memory",
         "the larger process, exporting ten million points",

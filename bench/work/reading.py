@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
 import psutil
+from playwright.sync_api import sync_playwright
 from websockets.client import ClientProtocol
 from websockets.uri import parse_uri
 
@@ -19,6 +20,7 @@ from bench.commands import environment_for
 from bench.engine import Engine, read_token, serving
 from bench.flows import Document, Node, port
 from bench.measuring import Side, expect, median, poll, timed
+from bench.services import program
 from bench.work.runs import EMPTY_NODE
 from bench.work.series import PAUSE, YIELDING_NODE
 
@@ -26,6 +28,9 @@ CURVES, POINTS = 5, 20_000
 HISTORY, SWEEP, PAGE = 100_000, 500, 50
 LONG_CURVE, SPIKE = 1_000_000, 100.0
 STALLED_TABS = 10
+NEXT_FRAME = """
+new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))
+"""
 
 SOURCE = f"""
 def process(x):
@@ -154,6 +159,24 @@ def long_curves(side: Side) -> float:
             found = [(line["count"], max(line["ys"])) for line in answer["lines"]]
             expect("curves", found, [(LONG_CURVE, SPIKE)] * len(ids))
             return seconds
+
+        return median(side, sample, repeats=5)
+
+
+def long_curves_drawn(side: Side) -> float:
+    """In headless Chromium, until the frame after the chart has said how many points it shows."""
+    with _long_curves(side, 20) as (engine, ids), sync_playwright() as playwright:
+        url = f"http://127.0.0.1:{engine.api.port}"
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        page.request.post(f"{url}/api/v1/session", data={"token": engine.api.token})
+
+        def sample(_: int) -> float:
+            page.goto("about:blank")
+            page.goto(f"{url}/compare?ids={','.join(ids)}", wait_until="commit")
+            page.wait_for_function(
+                f"() => document.body?.innerText.includes('{20 * LONG_CURVE:,}')"
+            )
+            return float(page.evaluate(NEXT_FRAME)) / 1000
 
         return median(side, sample, repeats=5)
 

@@ -27,14 +27,18 @@ def submit_accepted(side: Side) -> float:
 
 def submit_to_result(side: Side) -> float:
     with serving(side) as engine:
-        flows.publish(engine.api, "empty", [EMPTY_NODE])
+        return time_results(side, engine.api)
 
-        def sample(x: int) -> float:
-            seconds, run = timed(lambda: flows.run_to_result(engine.api, "empty", x))
-            flows.check_run(run, {"y": x})
-            return seconds
 
-        return median(side, sample, repeats=60, warmups=10)
+def time_results(side: Side, api: Api) -> float:
+    flows.publish(api, "empty", [EMPTY_NODE])
+
+    def sample(x: int) -> float:
+        seconds, run = timed(lambda: flows.run_to_result(api, "empty", x))
+        flows.check_run(run, {"y": x})
+        return seconds
+
+    return median(side, sample, repeats=60, warmups=10)
 
 
 def chain(side: Side) -> float:
@@ -69,17 +73,25 @@ def time_chain(api: Api, x: int, node_status: str) -> float:
 
 def sweep(side: Side) -> float:
     with serving(side) as engine:
-        flows.publish(engine.api, "empty", [EMPTY_NODE])
+        return time_sweeps(side, engine.api)
 
-        def sample(number: int) -> float:
-            values = range(number * SWEEP_SIZE, (number + 1) * SWEEP_SIZE)
-            seconds, rows = timed(lambda: sweep_to_end(engine.api, values))
-            expect("swept values", sorted(row["params"]["x"] for row in rows), list(values))
-            for row in rows:
-                flows.check_run(engine.api.get(f"/runs/{row['id']}"), {"y": row["params"]["x"]})
-            return seconds
 
-        return median(side, sample, repeats=5)
+def time_sweeps(side: Side, api: Api) -> float:
+    flows.publish(api, "empty", [EMPTY_NODE])
+
+    def sample(number: int) -> float:
+        values = range(number * SWEEP_SIZE, (number + 1) * SWEEP_SIZE)
+        seconds, rows = timed(lambda: sweep_to_end(api, values))
+        check_sweep(api, rows, values)
+        return seconds
+
+    return median(side, sample, repeats=5)
+
+
+def check_sweep(api: Api, rows: list[Document], values: range) -> None:
+    expect("swept values", sorted(row["params"]["x"] for row in rows), list(values))
+    for row in rows:
+        flows.check_run(api.get(f"/runs/{row['id']}"), {"y": row["params"]["x"]})
 
 
 def sweep_to_end(api: Api, values: range) -> list[Document]:
