@@ -112,7 +112,9 @@ class Drill:
             send(signal.SIGCONT)
             return
         if way == "restarted":
-            target.process.send_signal(signal.SIGINT)
+            # PostgreSQL answers SIGTERM by waiting for its clients to leave.
+            gently = signal.SIGINT if isinstance(target, Service) else signal.SIGTERM
+            target.process.send_signal(gently)
         elif isinstance(target, Service):
             target.kill()
         else:

@@ -4,6 +4,7 @@ import hashlib
 import http.client
 import socket
 import sys
+import tarfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -130,6 +131,19 @@ def test_a_folder_is_an_artifact_whose_digest_follows_its_content(engine, name):
     first = engine.result(engine.publish(name, nodes))
     assert first["seen"] == ["deep", "deep/é.txt", "empty", "inside"]
     assert engine.result(name) == first
+
+
+@pytest.mark.parametrize(
+    ("member", "kind"), [("../outside", tarfile.REGTYPE), ("link", tarfile.SYMTYPE)]
+)
+def test_an_uploaded_folder_unpacks_nothing_but_files_inside_itself(engine, member, kind):
+    entry = tarfile.TarInfo(member)
+    entry.type = kind
+    path = "/artifacts?media_type=application/vnd.fluksio.folder%2Btar"
+    folder = engine.http("PUT", path, entry.tobuf() + bytes(1024)).json
+    source = "import fluksio\ndef process(data): return {'at': fluksio.load_artifact(data)}"
+    run = engine.execute(engine.single(source, ["at:str"], {"data:artifact": folder}))
+    assert f"holds '{member}', which is no file inside it" in run["status_reason"]
 
 
 def test_a_download_has_an_etag_and_ranges(engine):

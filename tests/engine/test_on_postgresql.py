@@ -79,8 +79,8 @@ def test_dropped_connections_lose_no_run(engine, url, tmp_path):
     assert run.wait(PATIENCE).status == engine.execute(flow).status == "ok"
 
 
-def test_an_absent_database_is_one_clear_message_without_the_password(postgresql_server, tmp_path):
-    url = postgresql_server.replace("@", ":hunter2@") + "/absent"
+def test_an_absent_database_is_one_clear_message_without_the_password(new_postgresql, tmp_path):
+    url = new_postgresql().replace("@", ":hunter2@").rpartition("/")[0] + "/absent"
     refused = cli("serve", "--port", "0", "--database", url, cwd=tmp_path)
     assert refused.stderr.startswith("error: The database")
     assert 'database "absent" does not exist' in refused.stderr

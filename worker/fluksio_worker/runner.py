@@ -147,21 +147,25 @@ def is_library(path: str) -> bool:
 
 def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
     """Write a new file and return its digest and size. Large blocks are hashed meanwhile."""
-    sha, size = hashlib.sha256(), 0
+    sha, size, hashing = hashlib.sha256(), 0, None
     try:
         with open(path, "xb") as file:
             for block in blocks:
                 size += len(block)
+                if hashing:
+                    hashing.join()
                 if len(block) < BLOCK // 4:
                     sha.update(block)
-                    file.write(block)
-                    continue
-                from threading import Thread
+                else:
+                    from threading import Thread
 
-                hashing = Thread(target=sha.update, args=(block,))
-                hashing.start()
+                    hashing = Thread(target=sha.update, args=(block,))
+                    hashing.start()
                 file.write(block)
-                hashing.join()
+                if len(block) > 4 * BLOCK:  # hashing takes longer, so the disk has time to spare
+                    os.fsync(file.fileno())
+        if hashing:
+            hashing.join()
     except BaseException:
         with suppress(OSError):
             os.unlink(path)
@@ -254,14 +258,26 @@ def open_artifact(reference: Any, scratch: str, fetch: Callable[[str, str], Any]
     if reference.get("media_type") != FOLDER:
         fetch(reference["digest"], path)
         return path
-    import tarfile
-
     fetch(reference["digest"], folder + ".tar")
-    os.mkdir(path)
-    with tarfile.open(folder + ".tar") as archive:
-        archive.extractall(path, filter="data")
+    unpack(folder + ".tar", os.path.abspath(path))
     os.unlink(folder + ".tar")
     return path
+
+
+def unpack(tar: str, folder: str) -> None:
+    """Not `extractall`, which has no safety filter before Python 3.11.4, as on Debian 12."""
+    import tarfile
+
+    os.mkdir(folder)
+    with tarfile.open(tar) as archive:
+        for entry in archive:
+            target = os.path.normpath(os.path.join(folder, entry.name))
+            if not (entry.isfile() or entry.isdir()) or not f"{target}/".startswith(f"{folder}/"):
+                raise NodeError(f"The artifact holds {entry.name!r}, which is no file inside it.")
+            os.makedirs(target if entry.isdir() else os.path.dirname(target), exist_ok=True)
+            if entry.isfile():
+                archive.makefile(entry, target)
+                os.chmod(target, 0o644 | entry.mode & 0o111)
 
 
 # Inside a runner process
