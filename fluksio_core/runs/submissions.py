@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import operator
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, insert, select
@@ -23,6 +25,7 @@ from fluksio_core.store.tables import flows, runs
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
 
+Defer = Callable[[Callable[[], None]], object]
 MAX_SWEEP = 100_000
 INSERT = insert(runs).values({c.name: bindparam(c.name) for c in runs.columns if c.name != "seq"})
 INSERT = INSERT.inline()
@@ -56,9 +59,10 @@ class Submissions:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def submit(self, flow_name: str, request: Request) -> Json:
+    def submit(self, flow_name: str, request: Request, defer: Defer = operator.call) -> Json:
+        """`defer` is handed the step that wakes the queue, so that a caller can answer first."""
         flow = self._runnable(flow_name, request.draft)
-        return self._accept(flow, [self._row(flow, request)])[0]
+        return self._accept(flow, [self._row(flow, request)], defer)[0]
 
     def sweep(self, flow_name: str, entries: Sequence[Json], shared: Request) -> list[Json]:
         """Accept all the entries, each with `params` and `seed`, or none."""
@@ -129,7 +133,7 @@ class Submissions:
             "result": "{}",
         }
 
-    def _accept(self, flow: Flow, rows: list[Row]) -> list[Json]:
+    def _accept(self, flow: Flow, rows: list[Row], defer: Defer = operator.call) -> list[Json]:
         if flow.routed and (reason := self._engine.hook.hold_run(flow=flow, run_id=None)):
             rows = [row | {"status_reason": reason} for row in rows]
         with self._engine.database.write() as tx:
@@ -142,7 +146,7 @@ class Submissions:
             if 0 < len(new) < len(rows) and not rows[0]["parent_id"]:
                 raise Conflict("The idempotency key belongs to another sweep. Use a new key.")
             tx.run_many(INSERT, new)
-        self._engine.executor.wake(new, flow)
+        defer(partial(self._engine.executor.wake, new, flow))
         return [present(row) for row in accepted]
 
 

@@ -16,6 +16,7 @@ from typing import Any
 from flask import Flask
 from gunicorn.config import Config
 from gunicorn.glogging import Logger
+from gunicorn.http import wsgi
 from gunicorn.http.body import LengthReader
 from gunicorn.workers.gthread import ThreadWorker
 
@@ -24,6 +25,7 @@ THREADS = 1000
 KEEPALIVE_SECONDS = 75
 LINGER_MS = 50
 CLOSING_SECONDS = 2
+SHORT_BODY = 1 << 16
 
 
 class Body:
@@ -49,6 +51,26 @@ class Body:
         return data
 
 
+class Gathered(list[bytes]):
+    sendall = list.append
+
+
+class Reply(wsgi.Response):  # type: ignore[misc]
+    """Sends the headers and a short body at once, so that the client is woken only once."""
+
+    def write(self, data: bytes) -> None:
+        if self.headers_sent or len(data) > SHORT_BODY:
+            super().write(data)
+            return
+        sock, gathered = self.sock, Gathered()
+        self.sock: Any = gathered
+        try:
+            super().write(data)
+        finally:
+            self.sock = sock
+        sock.sendall(b"".join(gathered))
+
+
 def _is_socket(connection: Any) -> bool:
     request = connection.parser and connection.parser.mesg
     return bool(request) and any(name == "UPGRADE" for name, _ in request.headers)
@@ -65,7 +87,7 @@ class Server(ThreadWorker):  # type: ignore[misc]
         logger.error_log.setLevel(max(logging.WARNING, logging.getLogger().level))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         super().__init__(0, os.getppid(), [listener], None, 0, config, logger)
-        self.wsgi = app
+        self.wsgi, wsgi.Response = app, Reply
         self.tpool, self.poller = self.get_thread_pool(), selectors.DefaultSelector()
         self.method_queue.init()
         self._busy: set[Any] = set()

@@ -1,9 +1,10 @@
 """Submitting, reading, cancelling, retrying and deleting runs."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from flask import g
+from flask import Response, g, jsonify
 from marshmallow import ValidationError, fields, validate
 
 from fluksio_core.encoding import Json
@@ -91,9 +92,15 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.post("/runs/flows/<name>")
     @blueprint.arguments(SubmitSchema)
     @blueprint.alt_response(202, description="The queued run", success=True)
-    def submit(body: Json, name: str) -> tuple[Json, int]:
+    def submit(body: Json, name: str) -> Response:
         """Submit a run."""
-        return engine.submissions.submit(name, Request(**body, actor=g.actor)), 202
+        # The run starts once the answer is out, or the two would take turns at the interpreter.
+        waking: list[Callable[[], None]] = []
+        run = engine.submissions.submit(name, Request(**body, actor=g.actor), waking.append)
+        reply = jsonify(run)
+        reply.status_code = 202
+        reply.call_on_close(*waking)
+        return reply
 
     @blueprint.post("/runs/flows/<name>/sweep")
     @blueprint.arguments(SweepSchema)
