@@ -44,9 +44,10 @@ def drive(run: ActiveRun, row: Row) -> None:
     if run.stop.is_set() and (reason or not schedule or schedule.cut_short):
         # If it was a cancel that stopped the run, the row knows and says so instead.
         status, reason = "abandoned", "The engine was stopped during the run. Retry it."
-    _finish(run, status, run.masker.mask(reason), schedule.result() if schedule else {})
-    for work in run.afterwards:
-        work()
+    with ExitStack() as afterwards:
+        for work in run.afterwards:
+            afterwards.callback(work)
+        _finish(run, status, run.masker.mask(reason), schedule.result() if schedule else {})
 
 
 def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:

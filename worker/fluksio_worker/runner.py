@@ -41,7 +41,8 @@ Frame = dict[str, Any]
 PROTOCOL = 1
 MAX_MESSAGE = 32 << 20
 MAX_WIRE = 80 << 20  # a frame from a worker
-BLOCK = 4 << 20
+BLOCK = 2 << 20
+WRITE = 1 << 18  # larger writes get huge pages of cache, which a virtual machine is slow to supply
 FOLDER = "application/vnd.fluksio.folder+tar"
 # An emission on the tape: 4 * port index + kind, the time, and the number or a JSON text's length.
 EMISSION = struct.Struct("<qdd")
@@ -161,8 +162,9 @@ def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
 
                     hashing = Thread(target=sha.update, args=(block,))
                     hashing.start()
-                file.write(block)
-                if len(block) > 4 * BLOCK:  # hashing takes longer, so the disk has time to spare
+                for start in range(0, len(block), WRITE):
+                    file.write(memoryview(block)[start : start + WRITE])
+                if len(block) > 8 * BLOCK:  # hashing takes longer, so the disk has time to spare
                     os.fsync(file.fileno())
         if hashing:
             hashing.join()

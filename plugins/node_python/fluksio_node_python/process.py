@@ -22,7 +22,8 @@ class Process:
     ) -> None:
         self._handle, self.machine, self._grace = handle, machine, grace
         self._project: Json | None = project
-        self._tidy = True
+        self.tidy = True
+        """Whether it has nothing left that exiting would act on."""
         self._last: NodeCall | None = None
         self.signature = ""
 
@@ -36,13 +37,13 @@ class Process:
         except BaseException:
             self._handle.close()
             raise
-        self._tidy, self._last = reply["tidy"], call
+        self.tidy, self._last = reply["tidy"], call
         return reply
 
     def end(self, *, wait: bool = False) -> None:
         """Let exit handlers run, and return once no descendant is left."""
         try:
-            if wait or not self._tidy:
+            if wait or not self.tidy:
                 self._handle.send({"op": "exit"})
                 if not self._exits_within(self._grace):
                     self._handle.stop(0)

@@ -139,7 +139,11 @@ class Session:
 
     def close(self) -> None:
         while self._idle:
-            self._idle.pop().end()
+            process = self._idle.pop()
+            if process.tidy:  # its exit would take the core from the recording of the result
+                self._run.afterwards.append(process.end)
+            else:
+                process.end()
         for machine, scratch in self._scratches.items():
             if machine:
                 machine.remove(scratch)
