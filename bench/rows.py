@@ -39,6 +39,7 @@ KEDRO = Rival("Kedro", kedro.run)
 ROWS = [
     Row("submit", "submit accepted", runs.submit_accepted, speedup=3),
     Row("result", "submit to result, one empty node", runs.submit_to_result, speedup=4),
+    Row("waited", "the same with `?wait=`, in place of polling", runs.submit_and_wait, alone=True),
     Row("chain", "a chain of 40 small nodes", runs.chain, speedup=5),
     Row("cached", "the same chain, all cached", runs.cached_chain, speedup=15),
     Row("sweep", "a sweep of 510 empty runs", runs.sweep, speedup=4),

@@ -41,6 +41,19 @@ def time_results(side: Side, api: Api) -> float:
     return median(side, sample, repeats=60, warmups=10)
 
 
+def submit_and_wait(side: Side) -> float:
+    with serving(side) as engine:
+        flows.publish(engine.api, "empty", [EMPTY_NODE])
+
+        def sample(x: int) -> float:
+            api = engine.api
+            seconds, run = timed(lambda: api.get(f"/runs/{flows.submit(api, 'empty', x)}?wait=60"))
+            flows.check_run(run, {"y": x})
+            return seconds
+
+        return median(side, sample, repeats=60, warmups=10)
+
+
 def chain(side: Side) -> float:
     with serving(side) as engine:
         publish_chain(engine.api)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from itertools import count
+import time
 from typing import TYPE_CHECKING
 
 from fluksio_core.encoding import Json
@@ -109,13 +109,13 @@ class Executor:
                     self._changed.notify_all()
 
     def _claim(self, run_id: str, stop: threading.Event) -> Row | None:
-        for failures in count():
+        now = time.time()
+        while True:
             try:
-                return self._leases.claim(run_id, unsure=failures > 0)
+                return self._leases.claim(run_id, now)
             except Unavailable:
                 if stop.wait(0.5) or not self._slots.open:
                     raise
-        return None
 
     def _drive(self, run: ActiveRun, row: Row) -> None:
         self._keeper.add(run)

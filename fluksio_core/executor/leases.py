@@ -16,7 +16,7 @@ EXPIRED = runs.c.lease_until < Now()
 RENEWED = Now() + bindparam("lease", type_=Double)
 CLAIM = (
     update(runs)
-    .where(THIS, (runs.c.status == "queued") | (OWNED & bindparam("unsure", type_=Boolean)))
+    .where(THIS, (runs.c.status == "queued") | (OWNED & (runs.c.started_at == bindparam("now"))))
     .values(status="running", status_reason="", started_at=bindparam("now"))
     .values(executor=bindparam("owner"), lease_until=RENEWED)
     .returning(*runs.c["seq", "id", "flow", "flow_digest", "params", "seed", "group_id"])
@@ -42,10 +42,9 @@ class Leases:
         self._database, self._presence = database, presence
         self._ours = {"owner": presence.id, "lease": seconds}
 
-    def claim(self, run_id: str, *, unsure: bool) -> Row | None:
-        """`unsure` says that an earlier claim may have been committed without our hearing of it."""
-        with self._database.write() as tx:
-            return tx.one(CLAIM, run=run_id, now=time.time(), unsure=unsure, **self._ours)
+    def claim(self, run_id: str, now: float) -> Row | None:
+        """Repeated with the same `now`, it also finds a claim whose answer was lost."""
+        return self._database.change(CLAIM, run=run_id, now=now, **self._ours)
 
     def refresh(self) -> dict[str, bool]:
         """The runs that are ours, each with whether it has been cancelled."""

@@ -114,7 +114,9 @@ class Transaction:
         return int(self._cursor.rowcount)
 
     def run_many(self, statement: ClauseElement, rows: Sequence[Row]) -> None:
-        if rows:
+        if len(rows) == 1:  # psycopg would set up a pipeline for it
+            self.run(statement, **rows[0])
+        elif rows:
             sql, constants = self._database.compile(statement)
             self._cursor.executemany(sql, [constants | row for row in rows] if constants else rows)
 
@@ -239,6 +241,11 @@ class Database:
     def one(self, statement: ClauseElement, /, **values: Any) -> Row | None:
         rows = self.all(statement, **values)
         return rows[0] if rows else None
+
+    def change(self, statement: ClauseElement, /, **values: Any) -> Row | None:
+        """A transaction of one statement. If its answer is lost, it is executed again."""
+        with self._writer:
+            return self.one(statement, **values)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:

@@ -17,7 +17,7 @@ from redis.retry import Retry
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Invalid
-from fluksio_core.transport import EVENTS, InProcessTransport
+from fluksio_core.transport import EVENTS, FINISHES, InProcessTransport
 
 log = logging.getLogger(__name__)
 PREFIX = "fluksio:"
@@ -48,7 +48,7 @@ class StreamsTransport:
         self._own = f"process {self._id}"
         self._positions: dict[str, bytes] = {self._own: b"0"}
         self._listeners: dict[str, int] = defaultdict(int)
-        self._newest_ms = 0
+        self._newest_ms, self._last_finish = 0, 0.0
         self._writer = threading.Thread(target=self._write, name="streams-out", daemon=True)
         self._writer.start()
         threading.Thread(target=self._read, name="streams-in", daemon=True).start()
@@ -61,9 +61,15 @@ class StreamsTransport:
         with self._changed:
             if len(self._unsent) < MOST_UNSENT:
                 self._unsent.append((topic, message))
-                self._urgent = self._urgent or topic != EVENTS
+                self._urgent = self._urgent or self._is_urgent(topic)
                 if self._urgent or len(self._unsent) == 1:
                     self._changed.notify()
+
+    def _is_urgent(self, topic: str) -> bool:
+        if topic != FINISHES:
+            return topic != EVENTS
+        previous, self._last_finish = self._last_finish, time.monotonic()
+        return self._last_finish - previous > EVENTS_LINGER  # a sweep's ends travel together
 
     def subscribe(self, topic: str, receive: Callable[[Json], None]) -> Callable[[], None]:
         forget = self._local.subscribe(topic, receive)
