@@ -93,11 +93,15 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
     put: Decorating
     post: Decorating
     delete: Decorating
-    arguments: Decorating
     alt_response: Decorating
     doc: Decorating
 
     read_block = staticmethod(read_block)
+
+    def arguments(self, schema: Any, **options: Any) -> Callable[[View], Callable[..., Any]]:
+        # Given a class, webargs would build a schema for each request.
+        built = schema() if isinstance(schema, type) else schema
+        return super().arguments(built, **options)  # type: ignore[no-any-return]
 
     def needs(self, role: str) -> Callable[[View], View]:
         """The least role that a view admits, in place of viewer to read and member otherwise."""
