@@ -42,7 +42,7 @@ PROTOCOL = 1
 MAX_MESSAGE = 32 << 20
 MAX_WIRE = 80 << 20  # a frame from a worker
 BLOCK = 2 << 20
-WRITE = 1 << 18  # larger writes get huge pages of cache, which a virtual machine is slow to supply
+WRITE = 1 << 18  # on a virtual machine, larger writes can take ten times as long
 FOLDER = "application/vnd.fluksio.folder+tar"
 # An emission on the tape: 4 * port index + kind, the time, and the number or a JSON text's length.
 EMISSION = struct.Struct("<qdd")
