@@ -97,6 +97,9 @@ class Placement:
     release: Callable[[], None] = lambda: None
 
 
+HERE = Placement()
+
+
 class RunnerHandle(Protocol):
     """A runner process, here or elsewhere. `runner.Runner` is the local one."""
 

@@ -3,15 +3,15 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from importlib.util import find_spec
 from typing import BinaryIO
 
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.output import print_json
+from fluksio.cli.output import open_stream, report
 from fluksio.errors import ClientError
 from fluksio.sdk.client import Json
+from fluksio.sdk.files import whole_file
 
 FORMATS = ("csv", "jsonl", "parquet")
 EXTENSIONS = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", ".pq": "parquet"}
@@ -43,11 +43,7 @@ def export(arguments: Namespace) -> int:
     if arguments.list:
         with connect(arguments) as client:
             names = client.export_names(table, **selectors)
-        if arguments.json:
-            print_json(names)
-        elif names:
-            print(*names, sep="\n")
-        return 0
+        return report(names, names, as_json=arguments.json)
     format = _format(arguments)
     with connect(arguments) as client, _writing(arguments.output) as file:
         if format == "parquet":
@@ -77,20 +73,9 @@ def _format(arguments: Namespace) -> str:
     return format
 
 
-@contextmanager
-def _writing(path: str) -> Iterator[BinaryIO]:
-    """A file appears only when it is whole, so a failed export leaves the last one standing."""
+def _writing(path: str) -> AbstractContextManager[BinaryIO]:
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-        with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as pipe:
-            yield pipe
-        return
+        return open_stream(path)
     path = os.path.realpath(path)
-    partial = f"{path}.{os.getpid()}.part"
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    try:
-        with open(partial, "wb") as file:
-            yield file
-        os.replace(partial, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(partial)
+    return whole_file(path)

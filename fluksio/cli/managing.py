@@ -5,18 +5,10 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from fluksio.cli.engines import connect, engine_arguments, named_runs, settings
-from fluksio.cli.output import count, print_json
+from fluksio.cli.output import count, report
 from fluksio.errors import ClientError
 from fluksio.sdk.address import FOLDER, global_home, write_client_file
 from fluksio.sdk.client import PENDING, Client
-
-
-def _report(arguments: Namespace, data: object, lines: list[str]) -> int:
-    if arguments.json:
-        print_json(data)
-    elif lines:
-        print(*lines, sep="\n")
-    return 0
 
 
 def cancel_arguments(parser: ArgumentParser) -> None:
@@ -31,7 +23,9 @@ def cancel(arguments: Namespace) -> int:
     with connect(arguments) as client:
         if arguments.group:
             number = client.cancel_group(arguments.group)
-            return _report(arguments, {"count": number}, [f"cancelled {count(number, 'run')}"])
+            return report(
+                {"count": number}, [f"cancelled {count(number, 'run')}"], as_json=arguments.json
+            )
         runs = named_runs(client, arguments.runs)
         rows = [client.cancel(run["id"]) for run in runs]
     states = [
@@ -39,7 +33,7 @@ def cancel(arguments: Namespace) -> int:
         + ("" if run["status"] in PENDING else "  (it had already ended)")
         for run, row in zip(runs, rows, strict=True)
     ]
-    return _report(arguments, rows, states)
+    return report(rows, states, as_json=arguments.json)
 
 
 def delete_arguments(parser: ArgumentParser) -> None:
@@ -59,7 +53,7 @@ def delete(arguments: Namespace) -> int:
         for run in runs:
             client.delete(run["id"])
         number = len(runs) or client.delete_runs(arguments.flow)
-    return _report(arguments, {"count": number}, [f"deleted {count(number, 'run')}"])
+    return report({"count": number}, [f"deleted {count(number, 'run')}"], as_json=arguments.json)
 
 
 def secrets_arguments(parser: ArgumentParser) -> None:
@@ -76,12 +70,16 @@ def secrets(arguments: Namespace) -> int:
     with connect(arguments, writes=action == "set") as client:
         if action == "list":
             names = client.secrets()
-            return _report(arguments, names, names)
+            return report(names, names, as_json=arguments.json)
         if action == "delete":
             client.delete_secret(name)
         else:
             client.put_secret(name, _read_secret(name))
-    return _report(arguments, {"name": name}, [f"{'set' if action == 'set' else 'deleted'} {name}"])
+    return report(
+        {"name": name},
+        [f"{'set' if action == 'set' else 'deleted'} {name}"],
+        as_json=arguments.json,
+    )
 
 
 def _read_secret(name: str) -> str:
@@ -114,8 +112,5 @@ def login(arguments: Namespace) -> int:
     place = settings(global_home() if arguments.shared else FOLDER)
     place.create_home()
     write_client_file(str(place.home), url=client.url, token=client.token, login="yes")
-    return _report(
-        arguments,
-        {"url": client.url},
-        [f"Commands under {place.home.parent} now use {client.url}."],
-    )
+    line = f"Commands under {place.home.parent} now use {client.url}."
+    return report({"url": client.url}, [line], as_json=arguments.json)

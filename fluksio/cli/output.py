@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 Json = dict[str, Any]
 MOST_COLUMNS = 12
@@ -12,6 +12,20 @@ MOST_COLUMNS = 12
 def print_json(value: Any) -> None:
     """Strict JSON, with NaN and the infinities spelled as the API spells them."""
     print(json.dumps(json.loads(json.dumps(value), parse_constant=str), indent=2))
+
+
+def report(data: object, lines: list[str], *, as_json: bool) -> int:
+    """A verb's answer, and its exit code."""
+    if as_json:
+        print_json(data)
+    elif lines:
+        print(*lines, sep="\n")
+    return 0
+
+
+def open_stream(path: str) -> BinaryIO:
+    """A pipe or a device, or standard output for `-`."""
+    return open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-")
 
 
 def warn(text: str) -> None:

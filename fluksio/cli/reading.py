@@ -11,15 +11,15 @@ from fluksio.cli.output import (
     brief,
     chosen,
     duration,
+    open_stream,
     print_json,
     print_table,
+    report,
     size,
     warn,
 )
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client, Json, RunHandle
-
-FOLDER_TYPE = "application/vnd.fluksio.folder+tar"
 
 
 def _local_time(moment: str | None) -> str:
@@ -62,10 +62,10 @@ def show_arguments(parser: ArgumentParser) -> None:
 def show(arguments: Namespace) -> int:
     with connect(arguments) as client:
         run = client.run(arguments.run)
+        if arguments.json:
+            print_json(run)
+            return 0
         curves = client.metric_names([run["id"]])
-    if arguments.json:
-        print_json(run)
-        return 0
     facts = {
         "run": f"{run['id']} of {run['flow']}, version {run['flow_version']}",
         "status": f"{run['status']}  {run['status_reason']}".strip(),
@@ -149,9 +149,11 @@ def artifacts(arguments: Namespace) -> int:
 
 
 def _download(client: Client, artifact: Json, arguments: Namespace) -> int:
+    from fluksio.sdk.runtime import runner
+
     path = arguments.output or "."
     if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
-        with open(sys.stdout.fileno() if path == "-" else path, "wb", closefd=path != "-") as pipe:
+        with open_stream(path) as pipe:
             pipe.writelines(client.download_blocks(artifact["digest"]))
         return 0
     if os.path.isdir(path) or path.endswith("/"):
@@ -159,16 +161,13 @@ def _download(client: Client, artifact: Json, arguments: Namespace) -> int:
         name = os.path.basename(artifact["filename"]).lstrip(".") or os.path.basename(
             artifact["name"]
         )
-        path = os.path.join(path, name + ".tar" * (artifact["media_type"] == FOLDER_TYPE))
+        path = os.path.join(path, name + ".tar" * (artifact["media_type"] == runner.FOLDER))
         if os.path.lexists(path):
             raise ClientError(f"{path} exists. To replace it, name it with -o.")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     client.download_to(artifact["digest"], path)
-    if arguments.json:
-        print_json(artifact | {"path": path})
-    else:
-        print(f"{path}  {size(artifact['size'])}")
-    return 0
+    line = f"{path}  {size(artifact['size'])}"
+    return report(artifact | {"path": path}, [line], as_json=arguments.json)
 
 
 def status_arguments(parser: ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.output import print_json, print_table
+from fluksio.cli.output import print_json, print_table, report
 from fluksio.errors import ClientError
 
 
@@ -40,11 +40,7 @@ def tokens(arguments: Namespace) -> int:
         else:
             line = client.sign_in_link(name)
             answer = {"link": line}
-    if arguments.json:
-        print_json(answer)
-    else:
-        print(line)
-    return 0
+    return report(answer, [line], as_json=arguments.json)
 
 
 def _print_tokens(found: list[dict[str, str]], as_json: bool) -> None:

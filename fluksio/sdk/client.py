@@ -14,6 +14,7 @@ from typing import Any
 from fluksio.errors import ApiError
 from fluksio.sdk.address import locate
 from fluksio.sdk.connection import Connection, route, to_json
+from fluksio.sdk.files import whole_file
 
 __all__ = ["ApiError", "Client", "RunHandle"]
 
@@ -214,14 +215,8 @@ class Client:
 
     def download_to(self, digest: str, path: str | os.PathLike[str]) -> None:
         """Stream an artifact into a file, which appears only when it is whole."""
-        partial = f"{os.fspath(path)}.{os.getpid()}.part"
-        try:
-            with open(partial, "wb") as file:
-                file.writelines(self.download_blocks(digest))
-            os.replace(partial, path)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(partial)
+        with whole_file(path) as file:
+            file.writelines(self.download_blocks(digest))
 
     # Flows
 

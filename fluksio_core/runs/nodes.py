@@ -9,12 +9,11 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, MachineGone, NodeFailed
 from fluksio_core.flows.model import Port
 from fluksio_core.flows.values import mismatch, references_in
-from fluksio_core.interfaces import Placement, Restored
+from fluksio_core.interfaces import HERE, Restored
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.store.tables import series
 
 log = logging.getLogger(__name__)
-HERE = Placement()
 
 
 def call_node(call: NodeCall) -> None:

@@ -8,11 +8,9 @@ from fluksio_cache.flights import Flights
 from fluksio_cache.inspectors import Inspectors
 from fluksio_core.engine import Engine
 from fluksio_core.errors import MachineGone, NodeFailed
-from fluksio_core.interfaces import Machine, NodeCode, Restored
+from fluksio_core.interfaces import HERE, Machine, NodeCode, Restored
 from fluksio_core.runs.calls import MAX_KEPT_OUTPUTS, NodeCall
 from fluksio_core.store.database import Row
-
-HERE = "local"
 
 
 class Lookup:
@@ -54,7 +52,7 @@ class Lookup:
     def _changed(self, call: NodeCall, code: NodeCode, row: Row) -> str:
         """Checks on a machine that could run the node now; on the same one, if it can."""
         machines = (call.node.routed and self._engine.hook.locate_node(call=call)) or []
-        if bool(machines) == (row["worker"] == HERE):
+        if bool(machines) == (row["worker"] == HERE.worker):
             return f"it ran on {'this machine' if machines else row['worker']} before"
         if row["dependencies"] == "[]":
             return ""

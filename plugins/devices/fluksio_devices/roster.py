@@ -7,6 +7,7 @@ from itertools import count
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
+from fluksio_core.interfaces import HERE
 from fluksio_core.runs.history import iso
 from fluksio_devices.worker import Worker, to_executor
 
@@ -39,7 +40,7 @@ class Roster:
         for worker in self.workers():
             if (worker.state["agent"], worker.state["token"]) == (agent, token):
                 worker.drop("it has attached again")
-        taken = {worker.name for worker in self.workers()} | {"local"}
+        taken = {worker.name for worker in self.workers()} | {HERE.worker}
         names = (wanted if number == 1 else f"{wanted}-{number}" for number in count(1))
         return next(name for name in names if name not in taken)
 

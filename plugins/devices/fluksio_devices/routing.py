@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid, NodeFailed
 from fluksio_core.flows.model import Flow, Node
-from fluksio_core.interfaces import Machine, Placement
+from fluksio_core.interfaces import HERE, Machine, Placement
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runtime import runner
 from fluksio_devices.hosts import Host
@@ -20,7 +20,6 @@ Found = TypeVar("Found")
 # How soon a waiting call notices a cancel, or a slot that another executor gave back.
 TICK = 0.05
 MOST_ASIDE = 32  # each holds a thread
-HERE = Placement()
 
 
 class Claim(NamedTuple):

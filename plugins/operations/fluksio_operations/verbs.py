@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from fluksio.cli.engines import engine_errors
-from fluksio.cli.output import count, print_json
+from fluksio.cli.output import count, report
 from fluksio.sdk.address import nearest_home
 from fluksio_core.encoding import Json
 from fluksio_core.interfaces import Verb
@@ -27,12 +27,8 @@ def _settings(arguments: Namespace, home: str | None) -> Settings:
 
 
 def _report(arguments: Namespace, counts: Json, sentence: str) -> int:
-    if arguments.json:
-        print_json(counts)
-    else:
-        copied = f"{count(counts['runs'], 'run')} and {count(counts['artifacts'], 'artifact')}"
-        print(sentence.format(copied), arguments.folder)
-    return 0
+    copied = f"{count(counts['runs'], 'run')} and {count(counts['artifacts'], 'artifact')}"
+    return report(counts, [f"{sentence.format(copied)} {arguments.folder}"], as_json=arguments.json)
 
 
 def backup(arguments: Namespace) -> int:

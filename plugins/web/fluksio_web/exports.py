@@ -47,7 +47,8 @@ class Csv:
 
     def points(self, run: str, name: str, points: Points) -> bytes:
         # Between the brackets of a JSON array of numbers stands a line of CSV.
-        opening, values = self.header([run, name, ""])[:-2], _values(points, encoding.dump)
+        opening = self.header([run, name, ""])[:-2]
+        values = spelled_column(points.values, encoding.dump)
         text = orjson.dumps(list(zip(points.steps, points.times, values, strict=True)))
         return opening + text[2:-2].replace(b"],[", b"\r\n" + opening) + b"\r\n"
 
@@ -66,13 +67,10 @@ class JsonLines:
 
     def points(self, run: str, name: str, points: Points) -> bytes:
         opening = self.row({"run": run, "name": name})[:-2] + b","
-        triples = zip(points.steps, points.times, _values(points, self._dump), strict=True)
+        values = spelled_column(points.values, self._dump)
+        triples = zip(points.steps, points.times, values, strict=True)
         text = orjson.dumps([{"step": s, "ts": t, "value": v} for s, t, v in triples])
         return opening + text[2:-1].replace(b"},{", b"}\n" + opening) + b"\n"
-
-
-def _values(points: Points, spelling: Callable[[float], str]) -> Sequence[Any]:
-    return spelled_column(points.values, spelling)
 
 
 def in_pieces(parts: Iterable[bytes]) -> Iterator[bytes]:
