@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pluggy
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         Transport,
         Verb,
     )
-    from fluksio_core.runs.calls import NodeCall
+    from fluksio_core.runs.calls import ActiveRun, NodeCall
     from fluksio_core.settings import Settings
 
 hookspec = pluggy.HookspecMarker("fluksio")
@@ -65,6 +65,21 @@ def engine_started(engine: Engine) -> None:
 @hookspec
 def engine_stopped(engine: Engine) -> None:
     """Every run has ended, and the store is still open. End your threads and processes."""
+
+
+@hookspec
+def flow_changed(name: str) -> None:
+    """Another document of a flow was published, or it was deleted. Called where that was asked."""
+
+
+@hookspec(firstresult=True)
+def accept_param(flow: Flow, name: str, value: Any) -> bool | None:
+    """Return True to take on a run's parameter that is no input. Raising refuses the run."""
+
+
+@hookspec
+def run_starting(run: ActiveRun) -> None:
+    """A run is claimed, and no code is frozen yet. May replace `run.flow`; raising fails it."""
 
 
 @hookspec(firstresult=True)

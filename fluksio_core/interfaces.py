@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 
 class NodeKind(Protocol):
-    """A value of a node's `type`."""
+    """A value of a node's `type`.
+
+    It may also have `settings`, a marshmallow schema: nodes are checked against it, and the canvas
+    makes a form of it. With `live_only = True` a batch flow that has such a node is refused.
+    """
 
     name: str
     title: str
@@ -43,6 +47,26 @@ class NodeSession(Protocol):
 
     def close(self) -> None:
         """End everything that the run started."""
+
+
+class SourceSession(NodeSession, Protocol):
+    """A session whose nodes also speak unasked, while their flow is live."""
+
+    def listen(self, node: Node, outlet: Outlet) -> None:
+        """Called once for each node as the flow is activated. Stop listening in `close`."""
+
+
+class Outlet(Protocol):
+    """How a live node speaks unasked. Any thread may use it."""
+
+    since: float
+    """When the flow was published or started."""
+
+    def send(self, values: Json) -> None:
+        """Publish values by port. One that does not fit its port fails the node."""
+
+    def report(self, problem: str) -> None:
+        """Show the node as failing; with "", as well again."""
 
 
 class CodeSession(NodeSession, Protocol):

@@ -127,6 +127,7 @@ def sweep(arguments: Namespace) -> int:
 def retry_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="*", metavar="RUN")
     parser.add_argument("--group", metavar="ID", help="the runs of this sweep that did not end ok")
+    parser.add_argument("--resume", action="store_true", help="go on from the last checkpoints")
     parser.set_defaults(flow="")
     _waiting_arguments(parser)
 
@@ -143,8 +144,10 @@ def retry(arguments: Namespace) -> int:
                 )
 
         def submit() -> list[Json]:
-            rows = [client.retry(run["id"]) for run in runs]
-            return rows + (client.retry_group(arguments.group) if arguments.group else [])
+            one = client.resume if arguments.resume else client.retry
+            group = client.resume_group if arguments.resume else client.retry_group
+            rows = [one(run["id"]) for run in runs]
+            return rows + (group(arguments.group) if arguments.group else [])
 
         single = len(runs) == 1 and not arguments.group
         return submit_and_wait(client, arguments, submit, single=single)

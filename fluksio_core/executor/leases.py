@@ -20,7 +20,7 @@ CLAIM = (
     .values(status="running", status_reason="", started_at=bindparam("now"))
     .values(executor=bindparam("owner"), lease_until=RENEWED)
     .returning(*runs.c["seq", "id", "flow", "flow_digest", "params", "seed", "group_id"])
-    .returning(*runs.c["draft", "no_cache", "started_at"])
+    .returning(*runs.c["draft", "no_cache", "started_at", "parent_id", "cause"])
 )
 REFRESH = update(runs).where(OWNED).values(lease_until=RENEWED)
 REFRESH = REFRESH.returning(runs.c.id, runs.c.cancel_requested)

@@ -92,16 +92,19 @@ class Catalog:
     def runnable(self, name: str, *, draft: bool) -> Flow:
         """The published flow or the working copy, stored so that a run can refer to it."""
         if draft:
-            working = self.get(name).working
-            with self._database.write() as tx:
-                digest = _keep(tx, working)
-            return self.by_digest(digest)
+            return self.keep(self.get(name).working)
         row = self._database.one(PUBLISHED, name=name)
         if row is None:
             raise self._missing(name)
         if row["published"] is None:
             raise Invalid(f"Flow '{name}' is not published. Publish it, or run its draft.")
         return self.by_digest(row["published"])
+
+    def keep(self, document: Json) -> Flow:
+        """Store a loaded document, so that a run can refer to it."""
+        with self._database.write() as tx:
+            digest = _keep(tx, document)
+        return self.by_digest(digest)
 
     def save(self, name: str, document: Json) -> Entry:
         """Save a draft. Nodes that come without code keep the code they had."""

@@ -37,6 +37,8 @@ class ActiveRun:
         self.id: str = row["id"]
         self.flow_name: str = row["flow"]
         self.group: str | None = row["group_id"]
+        self.parent: str | None = row["parent_id"]
+        self.cause: str = row["cause"]
         self.seed: int | None = row["seed"]
         self.started_at: float = row["started_at"]
         self.no_cache = bool(row["no_cache"])
@@ -69,6 +71,8 @@ class NodeCall:
         self.error = self.summary = self.worker = self.cache_key = self.cached_from = ""
         self.notes: Json = {}
         """What plugins add to the node's record."""
+        self.handed: Json = {}
+        """What plugins hand to a runner's extensions, by name: JSON, set before it starts."""
         self.reports: Json = {}
         """What a runner's extensions reported, by their names."""
         self.artifacts: list[Json] = []

@@ -26,9 +26,10 @@ RUNNING = runs.c.status == "running"
 OF_FLOW = runs.c.flow == bindparam("name")
 CANCEL_QUEUED = update(runs).where(THIS, runs.c.status == "queued")
 CANCEL_QUEUED = CANCEL_QUEUED.values(
-    status="cancelled", status_reason="Cancelled.", finished_at=bindparam("now")
+    status="cancelled", status_reason=bindparam("reason"), finished_at=bindparam("now")
 )
-CANCEL_RUNNING = update(runs).where(THIS, RUNNING).values(cancel_requested=True)
+CANCEL_RUNNING = update(runs).where(THIS, RUNNING)
+CANCEL_RUNNING = CANCEL_RUNNING.values(cancel_requested=True, status_reason=bindparam("reason"))
 DELETE_ONE = delete(runs).where(THIS, ~RUNNING)
 DELETE_FLOW = delete(runs).where(OF_FLOW, ~RUNNING)
 RUNNING_IN_FLOW = select(runs.c.id).where(OF_FLOW, RUNNING).limit(1)
@@ -77,13 +78,13 @@ class Control:
         group = self._engine.history.group_id(group)
         return self.cancel_all(self._engine.history.page(2**62, 0, group=group))
 
-    def cancel_all(self, rows: list[Row]) -> int:
+    def cancel_all(self, rows: list[Row], reason: str = "Cancelled.") -> int:
         queued, running = [], []
         with self._engine.database.write() as tx:
             for row in rows:
-                if tx.run(CANCEL_QUEUED, run=row["id"], now=time.time()):
+                if tx.run(CANCEL_QUEUED, run=row["id"], now=time.time(), reason=reason):
                     queued.append(row)
-                elif tx.run(CANCEL_RUNNING, run=row["id"]):
+                elif tx.run(CANCEL_RUNNING, run=row["id"], reason=reason):
                     running.append(row)
         for row in running:
             self._engine.transport.publish(CANCELS, {"run": row["id"]})

@@ -67,6 +67,7 @@ def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:
             params_digest=encoding.digest(run.params),
             seed=run.seed,
         )
+    engine.hook.run_starting(run=run)
     engine.checker.require_runnable(run.flow)
     run.secrets = {name: engine.secrets.get(name) for name in run.flow.secrets}
     if run.secrets:

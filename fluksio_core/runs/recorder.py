@@ -29,9 +29,9 @@ MAX_UNWRITTEN_POINTS = 1_000_000
 @cache
 def _update_while_running(columns: tuple[str, ...]) -> Update:
     values: dict[str, Any] = {column: bindparam(f"new_{column}") for column in columns}
-    if "status" in columns:
-        # A cancel that was answered before this moment holds, however far the run got.
-        for column, cancelled in (("status", "cancelled"), ("status_reason", "Cancelled.")):
+    # A cancel that was answered before this moment holds with its reason, however far the run got.
+    for column, cancelled in (("status", "cancelled"), ("status_reason", runs.c.status_reason)):
+        if column in columns:
             values[column] = case((runs.c.cancel_requested, cancelled), else_=values[column])
     still_running = (runs.c.id == bindparam("run")) & (runs.c.status == "running")
     changes = values or {"status": runs.c.status}

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from fluksio_core.engine import Engine
 
 Defer = Callable[[Callable[[], None]], object]
+Alongside = Callable[[Transaction, list[Row]], object]
+"""Writes a plugin's own rows for new runs, in the transaction that accepts them."""
 MAX_SWEEP = 100_000
 INSERT = insert(runs).values({c.name: bindparam(c.name) for c in runs.columns if c.name != "seq"})
 INSERT = INSERT.inline()
@@ -64,6 +66,13 @@ class Submissions:
         flow = self._runnable(flow_name, request.draft)
         return self._accept(flow, [self._row(flow, request)], defer)[0]
 
+    def submit_flow(
+        self, flow: Flow, requests: Sequence[Request], alongside: Alongside | None = None
+    ) -> list[Json]:
+        """Accept runs of any document that the catalog keeps: all of them, or none."""
+        self._engine.checker.require_runnable(flow)
+        return self._accept(flow, [self._row(flow, r) for r in requests], alongside=alongside)
+
     def sweep(self, flow_name: str, entries: Sequence[Json], shared: Request) -> list[Json]:
         """Accept all the entries, each with `params` and `seed`, or none."""
         if not 0 < len(entries) <= MAX_SWEEP:
@@ -78,13 +87,14 @@ class Submissions:
                 raise Invalid(f"runs[{index}]: {error} No run was created.") from None
         return self._accept(flow, rows)
 
-    def retry(self, run_id: str, actor: str) -> Json:
+    def retry(self, run_id: str, actor: str, alongside: Alongside | None = None) -> Json:
         row = self._engine.history.row(run_id)
         if row["status"] in PENDING:
             raise Invalid(f"Run {row['id']} is still {row['status']}. Wait for it, or cancel it.")
-        return self.submit(row["flow"], _again(row, actor))
+        flow = self._engine.catalog.runnable(row["flow"], draft=bool(row["draft"]))
+        return self.submit_flow(flow, [_again(row, actor)], alongside)[0]
 
-    def retry_group(self, group: str, actor: str) -> list[Json]:
+    def retry_group(self, group: str, actor: str, alongside: Alongside | None = None) -> list[Json]:
         """Submit again each run of a sweep that has no attempt that is ok or pending."""
         group = self._engine.history.group_id(group)
         first_attempt: dict[str, str] = {}
@@ -99,10 +109,10 @@ class Submissions:
         due = [row for first, row in latest.items() if first not in settled]
         if not due:
             return []
-        flow = self._runnable(due[0]["flow"], bool(due[0]["draft"]))
+        flow = self._engine.catalog.runnable(due[0]["flow"], draft=bool(due[0]["draft"]))
         # The key keeps two callers at the same moment from both submitting.
         requests = [replace(_again(r, actor), idempotency_key=f"retry of {r['id']}") for r in due]
-        return self._accept(flow, [self._row(flow, request) for request in requests])
+        return self.submit_flow(flow, requests, alongside)
 
     def _runnable(self, name: str, draft: bool) -> Flow:
         flow = self._engine.catalog.runnable(name, draft=draft)
@@ -133,7 +143,13 @@ class Submissions:
             "result": "{}",
         }
 
-    def _accept(self, flow: Flow, rows: list[Row], defer: Defer = operator.call) -> list[Json]:
+    def _accept(
+        self,
+        flow: Flow,
+        rows: list[Row],
+        defer: Defer = operator.call,
+        alongside: Alongside | None = None,
+    ) -> list[Json]:
         if flow.routed and (reason := self._engine.hook.hold_run(flow=flow, run_id=None)):
             rows = [row | {"status_reason": reason} for row in rows]
         with self._engine.database.write() as tx:
@@ -146,6 +162,8 @@ class Submissions:
             if 0 < len(new) < len(rows) and not rows[0]["parent_id"]:
                 raise Conflict("The idempotency key belongs to another sweep. Use a new key.")
             tx.run_many(INSERT, new)
+            if alongside:
+                alongside(tx, new)
         defer(partial(self._engine.executor.wake, new, flow))
         return [present(row) for row in accepted]
 

@@ -35,13 +35,14 @@ class Projects:
         self._lock = threading.Lock()
 
     def freeze(self, origin: Json | None) -> FrozenProject:
-        """The same object for as long as nothing changes."""
+        """The same object for as long as nothing changes. A `pinned` origin is never read anew."""
         if origin is None:
             return self._none
         root = origin["root"]
         with self._lock:
-            if origin["host"] != self._host or not os.path.isdir(root):
-                return self._as_synced(origin["snapshot"], root, origin["commit"])
+            visible = origin["host"] == self._host and os.path.isdir(root)
+            if not visible or origin.get("pinned"):
+                return self._as_synced(origin["snapshot"], root, origin["commit"], visible)
             try:
                 snapshot = self._tree(root, tuple(origin["folders"])).read()
             except SyncError as error:
@@ -54,5 +55,5 @@ class Projects:
         commit = git_commit(root, snapshot) if commit is None else commit
         return FrozenProject(root, True, snapshot.digest, snapshot.files, commit)
 
-    def _load(self, digest: str, root: str, commit: str) -> FrozenProject:
-        return FrozenProject(root, False, digest, json.loads(self._code.read(digest)), commit)
+    def _load(self, digest: str, root: str, commit: str, visible: bool) -> FrozenProject:
+        return FrozenProject(root, visible, digest, json.loads(self._code.read(digest)), commit)

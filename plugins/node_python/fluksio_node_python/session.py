@@ -48,6 +48,7 @@ class Session:
         frame = self._code.layout(machine).calls[call.node.id] | {
             "arguments": call.inputs | _changed_settings(call),
             "seed": call.seed,
+            "handed": call.handed,
             "scratch": self._scratches[machine],
             "environment": placement.environment,
             "last": not shared or call.position == len(self._run.flow.nodes) - 1,

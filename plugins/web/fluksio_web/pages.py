@@ -5,7 +5,16 @@ from pathlib import Path
 from flask import Flask, Response, request, send_from_directory
 
 BUNDLE = Path(__file__).with_name("static")
-PAGES = ("/", "/sign-in", "/runs", "/runs/<run>", "/compare", "/settings")
+PAGES: tuple[str, ...] = (
+    "/",
+    "/sign-in",
+    "/runs",
+    "/runs/<name>",
+    "/compare",
+    "/diff",
+    "/settings",
+)
+PAGES += ("/flows", "/flows/<name>", "/dashboards", "/dashboards/<name>")
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; "
     "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "
@@ -19,7 +28,7 @@ YEAR = 365 * 24 * 3600
 
 
 def add_pages(app: Flask) -> None:
-    def page(run: str = "") -> Response:
+    def page(name: str = "") -> Response:
         if not (BUNDLE / "index.html").is_file():
             return Response(NOT_BUILT, 503, mimetype="text/plain")
         reply = Response((BUNDLE / "index.html").read_bytes(), mimetype="text/html")

@@ -1,10 +1,10 @@
-/** The one module that knows the API's addresses. */
+/** Requests to the API, and the addresses of runs. Each other feature has an `api.ts` of its own. */
 import { isInteger, parse, stringify } from "lossless-json";
 import { Store } from "../app/store";
 import type * as Wire from "./types";
 
 const PREFIX = "/api/v1";
-type Query = Record<string, string | number | boolean | string[] | undefined>;
+export type Query = Record<string, string | number | boolean | string[] | undefined>;
 type Listing<T> = { data: T[] };
 type SubmitOptions = { draft: boolean; no_cache: boolean };
 export type TokenKind = "/tokens" | "/workers/tokens";
@@ -21,13 +21,13 @@ export class ApiError extends Error {
   }
 }
 
-function address(path: string, query: Query = {}): string {
+export function address(path: string, query: Query = {}): string {
   const given = Object.entries(query).map(([name, value]) => [name, String(value ?? "")]);
   const search = new URLSearchParams(given.filter(([, value]) => value)).toString();
   return PREFIX + path + (search && `?${search}`);
 }
 
-async function request(url: string, options: RequestInit = {}): Promise<Response> {
+export async function request(url: string, options: RequestInit = {}): Promise<Response> {
   const reply = await fetch(url, options).catch(() => {
     throw new ApiError(0, "The engine does not answer. Check that `fluksio serve` is running.");
   });
@@ -45,17 +45,18 @@ async function read<T>(reply: Response): Promise<T> {
   return parse((await reply.text()) || "null", null, exactNumber) as T;
 }
 
-async function get<T>(path: string, query?: Query): Promise<T> {
+export async function get<T>(path: string, query?: Query): Promise<T> {
   return read(await request(address(path, query)));
 }
 
-async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
+export async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": session.value?.csrf ?? "" };
   return read(await request(address(path), { method, headers, body: stringify(body) }));
 }
 
-const list = async <T>(path: string, query?: Query) => (await get<Listing<T>>(path, query)).data;
-const part = encodeURIComponent;
+export const list = async <T>(path: string, query?: Query) =>
+  (await get<Listing<T>>(path, query)).data;
+export const part = encodeURIComponent;
 
 export const api = {
   resume: async () => session.set(await get<Wire.Session>("/session")),
@@ -105,8 +106,7 @@ export const api = {
 };
 
 export const links = {
-  socket: (types: string[]) =>
-    location.origin.replace("http", "ws") + address("/flows/ws", { types }),
+  socket: (query: Query) => location.origin.replace("http", "ws") + address("/flows/ws", query),
   download: (digest: string, filename: string) => address(`/artifacts/${digest}`, { filename }),
   preview: (digest: string, type: string) => address(`/artifacts/${digest}`, { preview: type }),
   export: (table: "runs" | "metrics", filters: Query) =>

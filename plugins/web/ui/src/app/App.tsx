@@ -1,7 +1,12 @@
 import { useEffect, useErrorBoundary, useState } from "preact/hooks";
 import { api, session } from "../api/client";
 import { ComparePage } from "../compare/ComparePage";
+import { DashboardPage } from "../dashboards/DashboardPage";
+import { DashboardsPage } from "../dashboards/DashboardsPage";
+import { FlowPage } from "../flows/FlowPage";
+import { FlowsPage } from "../flows/FlowsPage";
 import { Empty, Loading } from "../parts/states";
+import { DiffPage } from "../provenance/DiffPage";
 import { RunPage } from "../run/RunPage";
 import { RunsPage } from "../runs/RunsPage";
 import { SettingsPage } from "../settings/SettingsPage";
@@ -44,8 +49,13 @@ function Route({ path }: { path: string }) {
   if (path === "/runs/new") return <NewRunPage />;
   if (path === "/compare") return <ComparePage />;
   if (path === "/settings") return <SettingsPage />;
-  const id = path.match(/^\/runs\/([^/]+)$/)?.[1];
-  if (id) return <RunPage id={id} />;
+  if (path === "/diff") return <DiffPage />;
+  if (path === "/flows") return <FlowsPage />;
+  if (path === "/dashboards") return <DashboardsPage />;
+  const [, section, name = ""] = path.match(/^\/(\w+)\/([^/]+)$/) ?? [];
+  if (section === "runs") return <RunPage id={name} />;
+  if (section === "flows") return <FlowPage name={name} />;
+  if (section === "dashboards") return <DashboardPage name={name} />;
   return (
     <Empty title="There is no such page">
       <a href="/runs">Go to the runs</a>

@@ -10,7 +10,9 @@ import { useAddress } from "./address";
 import { useStore } from "./store";
 
 const SECTIONS = [
-  { title: "Runs", path: "/runs", covers: /^\/($|runs|compare)/ },
+  { title: "Runs", path: "/runs", covers: /^\/($|runs|compare|diff)/ },
+  { title: "Flows", path: "/flows", covers: /^\/flows/ },
+  { title: "Dashboards", path: "/dashboards", covers: /^\/dashboards/ },
   { title: "Settings", path: "/settings", covers: /^\/settings/ },
 ];
 const root = document.documentElement;

@@ -2,10 +2,13 @@ import { useMemo, useState } from "preact/hooks";
 import type { Row, Table } from "../api/types";
 import { href, listOf, useView } from "../app/address";
 import { counted, shortId } from "../app/format";
+import { OpenInDashboard } from "../dashboards/OpenInDashboard";
 import { Card, CopyButton, PageHeading } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
+import { DiffLink } from "../provenance/DiffLink";
 import { Exports } from "../runs/actions";
 import { RunTable, useTable } from "../runs/RunTable";
+import { SearchCard } from "../search/SearchCard";
 import { Curves } from "./Curves";
 import { brushFilter, Sweep } from "./Sweep";
 import { subjectsOf } from "./subjects";
@@ -36,9 +39,12 @@ function Chosen({ ids, group }: { ids?: string; group?: string }) {
         <a class="button" href={href("/runs", { ids, group })}>
           Show in Runs
         </a>
+        <DiffLink ids={query.data?.runs.map((run) => run.id) ?? []} />
+        <OpenInDashboard runs={query.data?.runs ?? []} />
         <Exports filters={{ ids, group }} />
         <CopyButton label="Copy link" text={location.href} />
       </PageHeading>
+      {group && <SearchCard group={group} />}
       <Loaded query={query}>
         {(table) =>
           table.total ? (

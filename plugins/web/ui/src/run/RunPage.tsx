@@ -6,11 +6,17 @@ import { type Action, isPending, type Outcome, type RunDetail } from "../api/typ
 import { href, navigate } from "../app/address";
 import { duration, elapsedMs, shortId } from "../app/format";
 import { colorOf } from "../charts/scales";
+import { Resume } from "../checkpoints/Resume";
 import { Curves } from "../compare/Curves";
+import { OpenInDashboard } from "../dashboards/OpenInDashboard";
+import { ImageSteps } from "../images/ImageSteps";
 import { Card, PageHeading, Time } from "../parts/layout";
 import { Status } from "../parts/Status";
 import { Loaded, Notice } from "../parts/states";
+import { Provenance } from "../provenance/Provenance";
+import { Annotations } from "../query/Annotations";
 import { Actions } from "../runs/actions";
+import { Usage } from "../usage/Usage";
 import { Artifacts } from "./Artifacts";
 import { Nodes } from "./Nodes";
 import { ValueList } from "./ValueList";
@@ -52,6 +58,8 @@ function Details({ run }: { run: RunDetail }) {
   return (
     <>
       <PageHeading nested title={`${run.flow} ${shortId(run.id)}`} detail={badges}>
+        <OpenInDashboard runs={[run]} />
+        <Resume run={run} onProblem={setProblem} />
         {mayChange && !run.flow_deleted && (
           <a
             class="button"
@@ -86,12 +94,16 @@ function Details({ run }: { run: RunDetail }) {
               empty="The flow takes none."
             />
           </Card>
+          <Annotations run={run} />
           <Origin run={run} />
+          <Provenance run={run} />
         </div>
         <div class="stack">
           <Card title="Curves">
             <Curves subjects={subjects} />
           </Card>
+          <ImageSteps run={run} />
+          <Usage run={run} />
           <Nodes run={run} />
           {run.artifacts.length > 0 && <Artifacts artifacts={run.artifacts} />}
         </div>

@@ -1,0 +1,5 @@
+"""Checkpoints that a node saves as it goes, and runs that resume from them."""
+
+
+class Plugin:
+    pass

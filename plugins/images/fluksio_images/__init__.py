@@ -1,0 +1,5 @@
+"""Images that a node emits, kept by step."""
+
+
+class Plugin:
+    pass

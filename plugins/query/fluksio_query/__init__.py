@@ -1,0 +1,5 @@
+"""The filter language, and the names, tags and notes of runs."""
+
+
+class Plugin:
+    pass

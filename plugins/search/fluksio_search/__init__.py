@@ -1,0 +1,5 @@
+"""Hyperparameter search on Optuna. Its trials are ordinary runs."""
+
+
+class Plugin:
+    pass

@@ -1,0 +1,5 @@
+"""Samples the CPU, memory and GPU use of nodes."""
+
+
+class Plugin:
+    pass

@@ -1,0 +1,1 @@
+"""Dashboards: their documents, their store and their routes."""

@@ -1,0 +1,61 @@
+/** A flow socket that stays connected while the tab is visible. */
+import { links, type Query } from "./client";
+
+const FIRST_PAUSE_MS = 300;
+const LONGEST_PAUSE_MS = 5000;
+
+/** Each connection opens with a `snapshot`, and a `gap` says that events were dropped. */
+export type SocketEvent = {
+  type: string;
+  ts: number;
+  flow?: string;
+  /** Null for what a live flow does. */
+  run?: string | null;
+  node?: string;
+  name?: string;
+  step?: number | null;
+  value?: unknown;
+  text?: string;
+  error?: string;
+  values?: Record<string, { value: unknown; ts: number }>;
+};
+
+/** `hear` gets the events of each message together. Call what is returned to leave. */
+export function connect(
+  query: Query,
+  hear: (events: SocketEvent[]) => void,
+  onLost?: () => void,
+): () => void {
+  let socket: WebSocket | undefined;
+  let timer: number | undefined;
+  let pause = FIRST_PAUSE_MS;
+
+  function close() {
+    clearTimeout(timer);
+    if (socket) socket.onclose = socket.onmessage = null;
+    socket?.close();
+  }
+
+  function open() {
+    close();
+    if (document.hidden) return;
+    socket = new WebSocket(links.socket(query));
+    socket.onmessage = ({ data }) => {
+      pause = FIRST_PAUSE_MS;
+      const message = JSON.parse(data);
+      hear(message.events ?? [message]);
+    };
+    socket.onclose = () => {
+      onLost?.();
+      timer = setTimeout(open, pause);
+      pause = Math.min(2 * pause, LONGEST_PAUSE_MS);
+    };
+  }
+
+  open();
+  document.addEventListener("visibilitychange", open);
+  return () => {
+    document.removeEventListener("visibilitychange", open);
+    close();
+  };
+}

@@ -1,0 +1,3 @@
+export function DashboardPage(_: { name: string }) {
+  return null;
+}

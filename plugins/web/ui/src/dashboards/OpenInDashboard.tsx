@@ -1,0 +1,3 @@
+export function OpenInDashboard(_: { runs: { id: string; flow: string }[] }) {
+  return null;
+}

@@ -1,0 +1,3 @@
+export function FlowPage(_: { name: string }) {
+  return null;
+}

@@ -1,0 +1,3 @@
+export function DiffLink(_: { ids: string[] }) {
+  return null;
+}

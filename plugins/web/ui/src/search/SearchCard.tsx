@@ -1,0 +1,3 @@
+export function SearchCard(_: { group: string }) {
+  return null;
+}
