@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from argparse import ArgumentParser
+from argparse import Action, ArgumentParser
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -34,6 +34,26 @@ class Flags(NamedTuple):
     own: set[str]
     """The names of the verb's own flags that were used."""
 
+    def take(self, inputs: Collection[str], *names: str) -> list[str]:
+        """Remove a `Yielding` flag under those of its names that no input has; give its values."""
+        mine = set(names).difference(inputs)
+        taken = [(name, text) for name, text in self.inputs if name in mine]
+        self.inputs[:] = [(name, text) for name, text in self.inputs if name not in mine]
+        for name, text in taken:
+            if text is None:
+                raise ClientError(f"--{name.replace('_', '-')} needs a value.")
+        return [text for _, text in taken if text is not None]
+
+    def take_one(self, inputs: Collection[str], *names: str) -> str | None:
+        values = self.take(inputs, *names)
+        if values[1:]:
+            raise ClientError(f"--{names[0]} is given twice. Give it once.")
+        return values[0] if values else None
+
+
+class Yielding(Action):
+    """A flag of the verb, unless the flow has an input of that name. `Flags.take` reads it."""
+
 
 def _name(flag: str) -> str:
     return flag.removeprefix("--").replace("-", "_")
@@ -57,7 +77,7 @@ def split_flags(parser: ArgumentParser, words: list[str]) -> tuple[list[str], Fl
         takes_value = action is None or action.nargs != 0
         if value is None and takes_value and rest and not rest[-1].startswith("--"):
             value = rest.pop()
-        if action is None:
+        if action is None or isinstance(action, Yielding):
             flags.inputs.append((_name(flag), value))
         else:
             flags.own.add(_name(flag))

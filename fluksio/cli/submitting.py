@@ -5,11 +5,17 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from fluksio.cli import Parser
 from fluksio.cli.engines import connect, engine_arguments, named_runs
-from fluksio.cli.inputs import Inputs, refuse_clashes, split_flags, split_values, whole_number
+from fluksio.cli.inputs import (
+    Inputs,
+    Yielding,
+    refuse_clashes,
+    split_flags,
+    split_values,
+    whole_number,
+)
 from fluksio.cli.syncing import find_before_running, send_before_running
 from fluksio.cli.waiting import submit_and_wait
 from fluksio.errors import ClientError
@@ -51,10 +57,16 @@ def _waiting_arguments(parser: ArgumentParser) -> None:
 def _flow_arguments(parser: Parser, param: str, seed: str) -> None:
     add = parser.add_argument
     parser.split = split_flags
-    parser.epilog = "Each of the flow's inputs is a flag too: --lr 0.05, --my-flag, --cfg '{...}'."
+    parser.epilog = (
+        "Each of the flow's inputs is a flag too: --lr 0.05, --my-flag, --cfg '{...}'. "
+        "Where a flag above has two names, an input takes the one that it shares."
+    )
     add("flow", help="the flow's name")
     add("--param", action="append", default=[], metavar=param, help="give an input by name")
     add("--seed", type=_seeds, action="extend", metavar=seed, help="seeds random, numpy and torch")
+    add("--name", "--run-name", action=Yielding, metavar="TEXT", help="name the run")
+    add("--tag", "--run-tag", action=Yielding, metavar="TAG", help="tag the run; repeatable")
+    add("--note", "--run-note", action=Yielding, metavar="TEXT", help="a note on the run")
     add("--no-sync", action="store_true", help="run what was last synced")
     add("--sync", action="append", metavar="PATH", help="what to sync (.)")
     add("--no-cache", action="store_true", help="execute every node")
@@ -72,8 +84,8 @@ def sweep_arguments(parser: Parser) -> None:
 
 
 @contextmanager
-def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, list[Json]]]:
-    """Sync, and give a client and the runs that the command line asks for."""
+def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, list[Json], Json]]:
+    """Sync, and give a client, the runs that the command line asks for, and their options."""
     name = arguments.flow
     flows = [] if arguments.no_sync else find_before_running(name, arguments.sync or ["."])
     for flow in (flow for flow in flows if flow.name == name):
@@ -85,6 +97,7 @@ def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, li
         send_before_running(client, name, flows, arguments.draft)
         declared = client.request("GET", route("flows", name, "inputs"), draft=arguments.draft)
         inputs = Inputs(name, declared["data"], client.upload)
+        options = _options(arguments, inputs)
         axes = inputs.read(arguments.inputs, arguments.param, lists=lists)
         if "seed" in axes and arguments.seed:
             raise ClientError("The seed is given twice, by --seed and as an input. Give it once.")
@@ -97,29 +110,36 @@ def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, li
         yield (
             client,
             [{"params": dict(zip(axes, c, strict=False)), "seed": c[-1]} for c in combinations],
+            options,
         )
 
 
-def _options(arguments: Namespace) -> dict[str, Any]:
-    return {"no_cache": arguments.no_cache, "draft": arguments.draft, "cause": "cli"}
+def _options(arguments: Namespace, inputs: Inputs) -> Json:
+    remarks = {
+        "name": arguments.inputs.take_one(inputs.specs, "name", "run_name"),
+        "tags": arguments.inputs.take(inputs.specs, "tag", "run_tag") or None,
+        "note": arguments.inputs.take_one(inputs.specs, "note", "run_note"),
+    }
+    given = {key: value for key, value in remarks.items() if value is not None}
+    return {"no_cache": arguments.no_cache, "draft": arguments.draft, "cause": "cli"} | given
 
 
 def run(arguments: Namespace) -> int:
     if len(arguments.seed or ()) > 1:
         raise ClientError("A run has one seed. For several, use `fluksio sweep`.")
-    with _prepared(arguments, lists=False) as (client, (entry,)):
+    with _prepared(arguments, lists=False) as (client, (entry,), options):
 
         def submit() -> list[Json]:
-            return [client.submit(arguments.flow, **entry, **_options(arguments)).row]
+            return [client.submit(arguments.flow, **entry, **options).row]
 
         return submit_and_wait(client, arguments, submit, single=True)
 
 
 def sweep(arguments: Namespace) -> int:
-    with _prepared(arguments, lists=True) as (client, entries):
+    with _prepared(arguments, lists=True) as (client, entries, options):
 
         def submit() -> list[Json]:
-            return [run.row for run in client.sweep(arguments.flow, entries, **_options(arguments))]
+            return [run.row for run in client.sweep(arguments.flow, entries, **options)]
 
         return submit_and_wait(client, arguments, submit, single=False)
 

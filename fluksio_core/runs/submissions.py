@@ -61,10 +61,16 @@ class Submissions:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def submit(self, flow_name: str, request: Request, defer: Defer = operator.call) -> Json:
+    def submit(
+        self,
+        flow_name: str,
+        request: Request,
+        defer: Defer = operator.call,
+        alongside: Alongside | None = None,
+    ) -> Json:
         """`defer` is handed the step that wakes the queue, so that a caller can answer first."""
         flow = self._runnable(flow_name, request.draft)
-        return self._accept(flow, [self._row(flow, request)], defer)[0]
+        return self._accept(flow, [self._row(flow, request)], defer, alongside)[0]
 
     def submit_flow(
         self, flow: Flow, requests: Sequence[Request], alongside: Alongside | None = None
@@ -73,7 +79,13 @@ class Submissions:
         self._engine.checker.require_runnable(flow)
         return self._accept(flow, [self._row(flow, r) for r in requests], alongside=alongside)
 
-    def sweep(self, flow_name: str, entries: Sequence[Json], shared: Request) -> list[Json]:
+    def sweep(
+        self,
+        flow_name: str,
+        entries: Sequence[Json],
+        shared: Request,
+        alongside: Alongside | None = None,
+    ) -> list[Json]:
         """Accept all the entries, each with `params` and `seed`, or none."""
         if not 0 < len(entries) <= MAX_SWEEP:
             raise Invalid(f"A sweep has from 1 to {MAX_SWEEP} runs, not {len(entries)}.")
@@ -85,7 +97,7 @@ class Submissions:
                 rows.append(self._row(flow, request))
             except Invalid as error:
                 raise Invalid(f"runs[{index}]: {error} No run was created.") from None
-        return self._accept(flow, rows)
+        return self._accept(flow, rows, alongside=alongside)
 
     def retry(self, run_id: str, actor: str, alongside: Alongside | None = None) -> Json:
         row = self._engine.history.row(run_id)

@@ -110,6 +110,15 @@ def test_an_input_named_like_a_flag_of_the_verb_is_never_taken_for_it(engine, na
     assert "Write --param timeout=VALUE" in run("--no-sync", "--timeout", "5").stderr
 
 
+def test_an_input_keeps_a_flag_that_the_verb_also_offers(engine, name):
+    words = ("name", "tag", "note", "set", "params")
+    engine.publish(name, [node("idle", "def process(): pass")], {f"{w}:str": "" for w in words})
+
+    done = engine.cli("run", name, *(f"--{word}=my {word}" for word in words), "--json")
+
+    assert json.loads(done.stdout)["params"] == {word: f"my {word}" for word in words}
+
+
 def test_a_file_given_for_an_artifact_input_is_uploaded(engine, name, tmp_path):
     source = """
         import fluksio
