@@ -24,6 +24,8 @@ PUBLISHED = select(flows.c.published).where(NAMED)
 NAMES = select(flows.c.name).order_by(flows.c.name)
 DOCUMENT = select(documents.c.body).where(documents.c.digest == bindparam("digest"))
 DELETE = delete(flows).where(NAMED)
+# The revision of a flow that does not exist.
+ABSENT = "none"
 
 
 @dataclass
@@ -48,6 +50,11 @@ class Entry:
     def working(self) -> Json:
         return self.draft or self.published or {}
 
+    @property
+    def revision(self) -> str:
+        """Unlike the version, it follows every change to the working copy."""
+        return encoding.digest(self.working) if self.exists else ABSENT
+
     def node(self, node_id: str) -> Json:
         nodes: dict[str, Json] = {node["id"]: node for node in self.working["nodes"]}
         if node_id not in nodes:
@@ -61,12 +68,28 @@ class Entry:
                 "it has changed since you read it. Read it again and repeat your change."
             )
 
+    def expect_revision(self, revision: str | None) -> None:
+        if revision is None or revision == self.revision:
+            return
+        if revision == ABSENT:
+            raise Conflict(f"There is a flow '{self.name}' already. Choose another name.")
+        if not self.exists:
+            raise Conflict(f"Flow '{self.name}' was deleted since you read it. Create it anew.")
+        raise Conflict(
+            f"Flow '{self.name}' has changed since you read it, so nothing was done. "
+            "Read it again and repeat your change."
+        )
+
     def propose(self, document: Json) -> None:
         if not _same(document, self.working):
             self.draft = document | {"version": self.working.get("version", 0) + 1}
 
     def publish(self) -> None:
         self.published, self.draft = self.working, None
+
+    def drop_empty_draft(self) -> None:
+        if self.draft and self.published and _same(self.draft, self.published):
+            self.published, self.draft = self.published | {"version": self.draft["version"]}, None
 
 
 def _same(one: Json, other: Json) -> bool:
@@ -76,8 +99,12 @@ def _same(one: Json, other: Json) -> bool:
 
 
 class Catalog:
+    """A change that is given a `revision` is refused unless the working copy still has it."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
+        # Told a flow's name, after the commit, when what is published has changed or is deleted.
+        self.on_published: Callable[[str], object] = lambda name: None
         self.by_digest = lru_cache(256)(self._load)
 
     def entries(self) -> list[Entry]:
@@ -106,7 +133,7 @@ class Catalog:
             digest = _keep(tx, document)
         return self.by_digest(digest)
 
-    def save(self, name: str, document: Json) -> Entry:
+    def save(self, name: str, document: Json, revision: str | None = None) -> Entry:
         """Save a draft. Nodes that come without code keep the code they had."""
         loaded: Json = load_document(name, document) | {"edited": True}
 
@@ -120,7 +147,7 @@ class Catalog:
                     node.update({key: before[node["id"]][key] for key in ("source", "pickle")})
             entry.propose(loaded)
 
-        return self._change(name, change, create=True)
+        return self._change(name, change, revision, create=True)
 
     def sync(
         self, document: Json, *, publish: bool, force: bool, dry_run: bool
@@ -148,7 +175,7 @@ class Catalog:
         change(entry)
         return entry, changed
 
-    def set_source(self, name: str, node_id: str, code: str) -> Entry:
+    def set_source(self, name: str, node_id: str, code: str, revision: str | None = None) -> Entry:
         def change(entry: Entry) -> None:
             old = entry.node(node_id)
             if old["source"] != code:
@@ -157,49 +184,56 @@ class Catalog:
                 # The version stands: scripts save a document, then its sources, then publish it.
                 entry.draft = entry.working | {"nodes": nodes, "edited": True}
 
-        return self._change(name, change)
+        return self._change(name, change, revision)
 
-    def publish(self, name: str, version: int | None) -> Entry:
+    def publish(self, name: str, version: int | None, revision: str | None = None) -> Entry:
         def change(entry: Entry) -> None:
             entry.expect(version)
             entry.publish()
 
-        return self._change(name, change)
+        return self._change(name, change, revision)
 
-    def discard_draft(self, name: str) -> Entry:
+    def discard_draft(self, name: str, revision: str | None = None) -> Entry:
         def change(entry: Entry) -> None:
             if entry.published is None:
                 raise Conflict(f"Flow '{name}' is only a draft. Delete the flow to be rid of it.")
             entry.draft = None
 
-        return self._change(name, change)
+        return self._change(name, change, revision)
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, revision: str | None = None) -> None:
         with self._database.write() as tx:
-            deleted = tx.run(DELETE, name=name)
-        if not deleted:
+            entry = _locked(tx, name, revision)
+            tx.run(DELETE, name=name)
+        if entry is None:
             raise self._missing(name)
+        self.on_published(name)
 
-    def _change(self, name: str, change: Callable[[Entry], None], *, create: bool = False) -> Entry:
+    def _change(
+        self,
+        name: str,
+        change: Callable[[Entry], None],
+        revision: str | None = None,
+        *,
+        create: bool = False,
+    ) -> Entry:
         empty = {"name": name, "published": None, "draft": None, "updated_at": time.time()}
         with self._database.write() as tx:
             if create:
                 tx.upsert(flows, [empty], overwrite=False)
-            tx.all(LOCK, name=name)
-            row = tx.one(ONE, name=name)
-            if row is not None:
-                entry = Entry.read(row)
-                before = (entry.published, entry.draft)
+            if entry := _locked(tx, name, revision):
+                published, draft = entry.published, entry.draft
                 change(entry)
-                if entry.draft and entry.published and _same(entry.draft, entry.published):
-                    entry.published = entry.published | {"version": entry.draft["version"]}
-                    entry.draft = None
-                if entry.published is not before[0] or entry.draft is not before[1]:
-                    published = entry.published and _keep(tx, entry.published)
-                    draft = entry.draft and encoding.dump(entry.draft)
-                    tx.upsert(flows, [empty | {"published": published, "draft": draft}])
-                return entry
-        raise self._missing(name)
+                entry.drop_empty_draft()
+                if entry.published is not published or entry.draft is not draft:
+                    digest = entry.published and _keep(tx, entry.published)
+                    text = entry.draft and encoding.dump(entry.draft)
+                    tx.upsert(flows, [empty | {"published": digest, "draft": text}])
+        if entry is None:
+            raise self._missing(name)
+        if entry.published is not published and not _same(entry.published or {}, published or {}):
+            self.on_published(name)
+        return entry
 
     def _load(self, digest: str) -> Flow:
         (row,) = self._database.all(DOCUMENT, digest=digest)
@@ -208,6 +242,16 @@ class Catalog:
     def _missing(self, name: str) -> NotFound:
         known = listing(row["name"] for row in self._database.all(NAMES))
         return NotFound(f"There is no flow '{name}'. Sync or save it first. Known flows: {known}.")
+
+
+def _locked(tx: Transaction, name: str, revision: str | None) -> Entry | None:
+    tx.all(LOCK, name=name)
+    row = tx.one(ONE, name=name)
+    if row is None:
+        return None
+    entry = Entry.read(row)
+    entry.expect_revision(revision)
+    return entry
 
 
 def _keep(tx: Transaction, document: Json) -> str:

@@ -2,8 +2,10 @@
 
 from dataclasses import asdict
 
+from apispec import APISpec
+from apispec.ext.marshmallow import MarshmallowPlugin
 from flask import request
-from marshmallow import fields
+from marshmallow import Schema, fields
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
@@ -12,6 +14,7 @@ from fluksio_core.flows.catalog import Entry
 from fluksio_core.flows.checker import refuse_issues
 from fluksio_core.flows.model import Flow
 from fluksio_core.flows.schema import FlowSchema, StrictSchema, Whole, is_text, load_document
+from fluksio_core.interfaces import NodeKind
 from fluksio_core.runs.history import iso
 from fluksio_web.blueprint import ApiBlueprint, read_body
 
@@ -30,6 +33,17 @@ class DraftSchema(StrictSchema):
     draft = fields.Boolean(load_default=False)
 
 
+class SourcesSchema(StrictSchema):
+    sources = fields.Boolean(load_default=False)
+
+
+class RevisionSchema(StrictSchema):
+    revision = fields.String(
+        load_default=None,
+        metadata={"description": "A 409 unless the flow has this revision; `none` for a new one."},
+    )
+
+
 class SyncSchema(StrictSchema):
     document = fields.Dict(required=True)
     publish = fields.Boolean(load_default=True)
@@ -41,13 +55,33 @@ def counted(items: list[Json] | list[str]) -> Json:
     return {"data": items, "count": len(items)}
 
 
+def json_schema(settings: Schema) -> Json:
+    spec = APISpec("", "", "3.1.0", plugins=[MarshmallowPlugin()])
+    spec.components.schema("settings", schema=settings)
+    schemas = spec.to_dict()["components"]["schemas"]
+    # Nested schemas are referred to by their place in `components`.
+    nested = {"components": {"schemas": schemas}} if "$ref" in str(schemas) else {}
+    return dict(schemas["settings"], **nested)
+
+
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     catalog = engine.catalog
+    unless_changed = blueprint.arguments(RevisionSchema, location="query")
 
     def issues_of(entry: Entry) -> list[Json]:
         return [asdict(issue) for issue in engine.checker.issues(Flow(entry.working))]
 
-    def detail(entry: Entry) -> Json:
+    def standing(entry: Entry) -> Json:
+        shown = {
+            "has_draft": entry.draft is not None,
+            "published": entry.published is not None,
+            "enabled": True,
+        }
+        for details in engine.hook.web_flow_details(name=entry.name):
+            shown |= details
+        return shown
+
+    def detail(entry: Entry, *, sources: bool = False) -> Json:
         issues = issues_of(entry)
         errors = {issue["node"]: issue["message"] for issue in reversed(issues)}
         # Sources have their own route. Sent back in a saved document, they would undo edits there.
@@ -61,20 +95,20 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
             for node in nodes
         ]
         return {
-            "definition": entry.working | {"nodes": nodes},
+            "definition": entry.working if sources else entry.working | {"nodes": nodes},
             "nodes": states,
             "issues": issues,
-            "has_draft": entry.draft is not None,
-            "enabled": True,
+            "revision": entry.revision,
+            **standing(entry),
         }
 
     def summary(entry: Entry) -> Json:
         return {key: entry.working[key] for key in ("name", "title", "mode", "version")} | {
             "node_count": len(entry.working["nodes"]),
             "error_count": len(issues_of(entry)),
-            "has_draft": entry.draft is not None,
-            "enabled": True,
+            "module": (entry.working["origin"] or {}).get("module"),
             "updated_at": iso(entry.updated_at),
+            **standing(entry),
         }
 
     @blueprint.get("/flows")
@@ -85,26 +119,34 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.get("/flows/node-types")
     def node_types() -> Json:
         """The kinds of node that the loaded plugins provide."""
-        shown = ("title", "description", "has_source")
-        kinds = engine.kinds.items()
-        return counted([{"type": t} | {k: getattr(kind, k) for k in shown} for t, kind in kinds])
+        return counted([_described(kind) for kind in engine.kinds.values()])
 
     @blueprint.get("/flows/<name>")
-    def get_flow(name: str) -> Json:
+    @blueprint.arguments(SourcesSchema, location="query")
+    def get_flow(query: Json, name: str) -> Json:
         """The working copy: the draft if there is one, else the published flow."""
-        return detail(catalog.get(name))
+        return detail(catalog.get(name), **query)
+
+    @blueprint.get("/flows/<name>/documents")
+    def get_documents(name: str) -> Json:
+        """The published flow and the draft, with their sources. Either may be null."""
+        entry = catalog.get(name)
+        return {"published": entry.published, "draft": entry.draft, "revision": entry.revision}
 
     @blueprint.get("/flows/<name>/inputs")
     @blueprint.arguments(DraftSchema, location="query")
     def get_inputs(query: Json, name: str) -> Json:
         """The inputs of the published flow, or of the draft."""
-        return counted(catalog.runnable(name, **query).document["inputs"])
+        if query["draft"]:
+            return counted(catalog.get(name).working["inputs"])
+        return counted(catalog.runnable(name, draft=False).document["inputs"])
 
     @blueprint.put("/flows/<name>")
     @blueprint.doc(requestBody={"content": {"application/json": {"schema": FlowSchema}}})
-    def save_flow(name: str) -> Json:
+    @unless_changed
+    def save_flow(seen: Json, name: str) -> Json:
         """Save a draft. A `version` other than the current one is a 409."""
-        return detail(catalog.save(_available(name), read_body(request)))
+        return detail(catalog.save(_available(name), read_body(request), **seen))
 
     @blueprint.post("/flows/<name>/sync")
     @blueprint.arguments(SyncSchema)
@@ -117,9 +159,10 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         return {"changed": changed, "version": entry.working["version"]}
 
     @blueprint.delete("/flows/<name>")
-    def delete_flow(name: str) -> Json:
+    @unless_changed
+    def delete_flow(seen: Json, name: str) -> Json:
         """Delete a flow. Its runs stay."""
-        catalog.delete(name)
+        catalog.delete(name, **seen)
         return {"message": f"Deleted flow '{name}'."}
 
     @blueprint.get("/flows/<name>/nodes/<node>/source")
@@ -129,26 +172,39 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
 
     @blueprint.put("/flows/<name>/nodes/<node>/source")
     @blueprint.arguments(SourceSchema)
-    def put_source(body: Json, name: str, node: str) -> Json:
+    @unless_changed
+    def put_source(body: Json, seen: Json, name: str, node: str) -> Json:
         """Change a node's source in the draft."""
-        catalog.set_source(name, node, body["code"])
+        catalog.set_source(name, node, body["code"], **seen)
         return body
 
     @blueprint.post("/flows/<name>/publish")
     @blueprint.arguments(PublishSchema)
-    def publish_flow(body: Json, name: str) -> Json:
+    @unless_changed
+    def publish_flow(body: Json, seen: Json, name: str) -> Json:
         """Make the draft the published flow."""
-        return detail(catalog.publish(name, body["version"]))
+        return detail(catalog.publish(name, body["version"], **seen))
 
     @blueprint.post("/flows/<name>/discard-draft")
-    def discard_draft(name: str) -> Json:
+    @unless_changed
+    def discard_draft(seen: Json, name: str) -> Json:
         """Go back to the published flow."""
-        return detail(catalog.discard_draft(name))
+        return detail(catalog.discard_draft(name, **seen))
 
     @blueprint.post("/flows/<name>/validate")
     def validate_flow(name: str) -> Json:
         """What keeps the working copy from running."""
         return {"issues": issues_of(catalog.get(name))}
+
+
+def _described(kind: NodeKind) -> Json:
+    settings = getattr(kind, "settings", None)
+    return {
+        "type": kind.name,
+        **{key: getattr(kind, key) for key in ("title", "description", "has_source")},
+        "settings_schema": None if settings is None else json_schema(settings),
+        "live_only": getattr(kind, "live_only", False),
+    }
 
 
 def _available(name: str) -> str:
