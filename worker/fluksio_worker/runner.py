@@ -578,6 +578,7 @@ def introduce() -> None:
         load_artifact=load_artifact,
         node=lambda function=None, **declared: function or (lambda function: function),
         use=lambda function, id="", wire=None, **settings: partial(function, **settings),
+        builtin=lambda *arguments, **settings: None,
         Flow=Declaration,
         Port=Declaration,
     )
