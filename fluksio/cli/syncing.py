@@ -68,7 +68,8 @@ def find_before_running(name: str, targets: list[str]) -> list[Declared]:
 
 
 def send_before_running(client: Client, name: str, flows: list[Declared], draft: bool) -> None:
-    for flow in flows:
+    # Trying out a run must not deploy half-edited code to a flow that is live.
+    for flow in (f for f in flows if f.name == name or f.document["mode"] != "live"):
         try:
             flow.send(client, publish=not draft)
         except ApiError as error:

@@ -144,6 +144,27 @@ def use(
     return Use(function, declared | changes | named)
 
 
+def builtin(
+    kind: str,
+    /,
+    *,
+    id: str = "",
+    requires: Ports = (),
+    provides: Ports = (),
+    title: str = "",
+    **settings: Any,
+) -> Use:
+    """A node of a kind that the engine provides, such as `inject`, for a flow's `nodes`."""
+
+    def elsewhere(**arguments: Any) -> None:
+        raise SyncError(f"A node of the kind '{kind}' works only in the engine.")
+
+    ports = {"requires": _ports(requires), "provides": _ports(provides)}
+    return Use(
+        elsewhere, {"id": id or kind, "type": kind, "title": title, "params": settings} | ports
+    )
+
+
 class Made(NamedTuple):
     """A flow, and the module whose top level made it, by itself or through a factory."""
 

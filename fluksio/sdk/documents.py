@@ -22,7 +22,7 @@ def build(flow: Flow) -> tuple[Json, dict[str, bytes]]:
     inputs = [{"spec": _port(port, {}), "initial": port["initial"]} for port in flow.inputs]
     provided = [port for used in flow.nodes for port in used.declaration["provides"]]
     providers = {port["name"]: port for port in [*flow.inputs, *provided]}
-    nodes = [_node(used, providers) | _code(used, pickles) for used in flow.nodes]
+    nodes = [_node(used, providers, pickles) for used in flow.nodes]
     document = {"name": flow.name, "title": flow.title, "mode": flow.mode, "inputs": inputs}
     try:
         return json.loads(to_json(document | {"outputs": flow.outputs, "nodes": nodes})), pickles
@@ -39,7 +39,15 @@ def _port(port: Json, providers: dict[str, Json]) -> Json:
     return shape | {"dtype": typed["dtype"] or "float", "item": typed["item"]}
 
 
-def _node(used: Use, providers: dict[str, Json]) -> Json:
+def _node(used: Use, providers: dict[str, Json], pickles: dict[str, bytes]) -> Json:
+    node = used.declaration | {
+        "requires": [_port(port, providers) for port in used.declaration["requires"]],
+        "provides": [_port(port, {}) for port in used.declaration["provides"]],
+    }
+    return node if "type" in node else node | _settings(used) | _code(used, pickles)
+
+
+def _settings(used: Use) -> Json:
     declared = used.declaration
     ports = {port["port"] for port in declared["requires"]}
     signature = inspect.signature(used.function)
@@ -55,10 +63,8 @@ def _node(used: Use, providers: dict[str, Json]) -> Json:
         for name, parameter in signature.parameters.items()
         if name not in ports | declared["params"].keys() and _is_json(parameter.default)
     }
-    return declared | {
+    return {
         "type": "python",
-        "requires": [_port(port, providers) for port in declared["requires"]],
-        "provides": [_port(port, {}) for port in declared["provides"]],
         "params": defaults | declared["params"],
         "defaults": {k: v for k, v in defaults.items() if "$secret" not in json.dumps(v)},
     }
