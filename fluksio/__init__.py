@@ -3,7 +3,7 @@
 Inside a node, `import fluksio` gives the runner's module of the same names.
 """
 
-from fluksio.sdk.declare import Flow, Port, node, use
+from fluksio.sdk.declare import Flow, Port, builtin, node, use
 from fluksio.sdk.outside import emit, load_artifact, save_artifact
 
-__all__ = ["Flow", "Port", "emit", "load_artifact", "node", "save_artifact", "use"]
+__all__ = ["Flow", "Port", "builtin", "emit", "load_artifact", "node", "save_artifact", "use"]
