@@ -55,6 +55,7 @@ class Engine:
         self.artifacts = Artifacts(self)
         self.secrets = Secrets(self.database, settings.home / KEY_FILE)
         self.catalog = Catalog(self.database)
+        self.catalog.on_published = lambda name: self.hook.flow_changed(name=name)
         self.checker = Checker(self)
         self.history = History(self.database)
         self.metrics = Metrics(self.database)

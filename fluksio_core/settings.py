@@ -14,6 +14,7 @@ Executes = Literal["all", "own", "none"]
 NUMBERS: dict[str, tuple[Callable[[str], float], float, float]] = {
     "max_runs": (int, 1, 1000),
     "max_nodes": (int, 1, 1000),
+    "max_live": (int, 1, 1000),
     "gpus": (int, 0, 1024),
     "grace": (float, 0, 86_400),
     "drain": (float, 0, 86_400),
@@ -37,6 +38,8 @@ class Settings:
     max_runs: int = 4
     max_nodes: int = max(8, os.cpu_count() or 1)
     """How many nodes of one run execute at once."""
+    max_live: int = 64
+    """How many nodes of live flows execute at once. They never count against `max_runs`."""
     gpus: int | None = None
     """How many GPUs this machine has, for a plugin that hands them out; None to count them."""
     grace: float = 10.0

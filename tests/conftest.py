@@ -14,11 +14,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-ON_BOTH_SET_UPS = ("engine", "cache", "workers")
+ON_BOTH_SET_UPS = ("engine", "cache", "workers", "live")
 
 
 def pytest_generate_tests(metafunc):
-    """The suites of runs, the cache and workers also run on PostgreSQL, Redis and S3."""
+    """The suites of runs, the cache, workers and live flows also run on PostgreSQL, Redis and S3."""
     if (
         "set_up" in metafunc.fixturenames
         and metafunc.definition.path.parent.name in ON_BOTH_SET_UPS

@@ -28,6 +28,7 @@ FIRST_PORT = 8000
 SETTINGS = {
     "max_runs": ("N", "runs at once on this machine's CPUs (4)"),
     "max_nodes": ("N", "nodes of one run at once"),
+    "max_live": ("N", "nodes of live flows at once (64)"),
     "gpus": ("N", "GPUs to hand out; counted unless given"),
     "grace": ("S", "from SIGTERM to SIGKILL for a node (10)"),
     "drain": ("S", "for runs to end when this process is stopped (5)"),

@@ -1,4 +1,4 @@
-"""The Celery app: one task, and a worker that takes a message only when it has a slot for it.
+"""The Celery app, with a worker that takes a run only when it has a slot for it.
 
 It leans on Celery's internals, which is why setup.cfg bounds its version.
 """
@@ -15,7 +15,7 @@ from fluksio_core.executor import memory_broker
 from fluksio_core.executor.slots import Slots
 
 QUEUE = "fluksio.runs"
-TASK = "fluksio.run"
+TASK, JOB = "fluksio.run", "fluksio.job"
 # Threads start on demand. Slots bound the work; this bounds runs that wait or work elsewhere.
 THREADS = 1024
 # The row is the truth, so the broker need not keep a message until it is acknowledged.
@@ -35,6 +35,8 @@ class App(Celery):  # type: ignore[misc]
     slots: Slots
     own_queue: str
     """For runs that this executor has admitted. They need no slot, so they pass the others."""
+    jobs: dict[str, Callable[[str], None]]
+    """By a plugin's queue, what works on its messages. They need no slot either."""
 
     def __init__(self, broker: str) -> None:
         super().__init__("fluksio", loader=Loader, fixups=(), set_as_current=False)
@@ -55,7 +57,11 @@ class App(Celery):  # type: ignore[misc]
         def drive_run(run_id: str, routed: bool = False) -> None:
             self.execute(run_id, routed)
 
+        def do_job(queue: str, argument: str) -> None:
+            self.jobs[queue](argument)
+
         self.task(drive_run, name=TASK, shared=False, lazy=False)
+        self.task(do_job, name=JOB, shared=False, lazy=False)
         self.steps["consumer"].add(Gate)
 
     def connection_for_read(self, url: str | None = None, **options: Any) -> Connection:
@@ -82,14 +88,13 @@ class Gate(bootsteps.StartStopStep):  # type: ignore[misc]
         consumer.task_consumer.channel.qos.can_consume = app.mailbox.has_room = app.slots.has_room
         app.slots.on_free = (lambda: hub.call_soon(lambda: None)) if hub else app.mailbox.wake
         consumer.on_task_message.add(self._occupy)
-        own = Queue(app.own_queue, no_declare=True)
         Consumer(
             consumer.connection.channel(),
-            [own],
+            [Queue(name, no_declare=True) for name in (app.own_queue, *app.jobs)],
             accept=["json"],
             on_message=lambda message: consumer.task_consumer.on_message(message),
         ).consume()
 
     def _occupy(self, request: Any) -> None:
-        if not any(request.args[1:]):
+        if request.name == TASK and not any(request.args[1:]):
             request.app.slots.occupy()

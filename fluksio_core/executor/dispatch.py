@@ -46,6 +46,7 @@ class Dispatch:
         self._engine, self._database = engine, engine.database
         self.queue: RunQueue | None = None
         self._unsent: dict[int, deque[str]] = {lane: deque() for lane in (SINGLE, ROUTED, SWEEP)}
+        self._jobs: deque[tuple[str, str]] = deque()
         self._work, self._loaded = threading.Event(), threading.Event()
         self._held = Held()
         self._claimed = {SINGLE: 0, SWEEP: 0}
@@ -72,6 +73,11 @@ class Dispatch:
         elif rows:
             self._post([row["id"] for row in rows], _lane(rows[0]))
 
+    def send_job(self, queue: str, argument: str) -> None:
+        if (queue, argument) not in list(self._jobs):
+            self._jobs.append((queue, argument))
+            self._work.set()
+
     def _post(self, run_ids: list[str], lane: int) -> None:
         if self.queue and len(run_ids) == 1 and not self._engine.settings.broker and self._open:
             self.queue.send(run_ids[0], lane)  # in memory, that is quicker than waking a thread
@@ -85,6 +91,8 @@ class Dispatch:
         self._loaded.set()
         while self._work.wait():
             self._work.clear()
+            while self._jobs and self._open:
+                queue.send_job(*self._jobs.popleft())
             while (lane := next((n for n, ids in self._unsent.items() if ids), None)) is not None:
                 local_end = not (self._open or self._engine.settings.broker)
                 if local_end or not queue.send(self._unsent[lane].popleft(), lane):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from fluksio_core.encoding import Json
@@ -36,7 +38,21 @@ class Executor:
         self._keeper = Keeper(engine, self._leases, self._stops.__contains__)
         self._dispatch = Dispatch(engine)
         self._app: App | None = None
+        self._jobs: dict[str, Callable[[str], None]] = {}
+        self._job_stops: list[Callable[[], None]] = []
         self.wake = self._dispatch.wake
+
+    def add_queue(
+        self, name: str, work: Callable[[str], None], stop: Callable[[], None]
+    ) -> Callable[[str], None]:
+        """Add a Celery queue, in `engine_started`, and return a function that sends to it.
+
+        Each message has a thread and counts against no slot. It may be lost, or come twice.
+        `stop` is called as the engine drains, and must see to it that all `work` returns.
+        """
+        self._jobs[name] = work
+        self._job_stops.append(stop)
+        return partial(self._dispatch.send_job, name)
 
     def reconsider(self) -> None:
         """Ask `hold_run` again about the runs that are waiting."""
@@ -51,7 +67,7 @@ class Executor:
 
     def adopt(self, app: App) -> None:
         """Work for this app's worker. Called before `start`, it means that `celery` runs that."""
-        app.execute, app.slots = self._execute, self._slots
+        app.execute, app.slots, app.jobs = self._execute, self._slots, self._jobs
         app.own_queue = f"fluksio.runs.{self._engine.presence.id}"
         self._app = app
 
@@ -135,8 +151,10 @@ class Executor:
 
     def stop(self, drain: float) -> None:
         """Claim no more, give running runs `drain` seconds, then stop them."""
+        self._slots.open = False
+        for stop_jobs in self._job_stops:
+            stop_jobs()
         with self._changed:
-            self._slots.open = False
             if not self._changed.wait_for(lambda: not self._stops, drain):
                 for stop in self._stops.values():
                     stop.set()

@@ -25,6 +25,11 @@ class Presence:
     def dead_neighbours(self) -> list[Path]:
         return [folder for folder in self.folder.parent.glob("[!.]*") if _is_unlocked(folder)]
 
+    def sees(self, process: str) -> bool:
+        """Whether a process lives, if it is one of this data folder."""
+        folder = self.folder.with_name(process)
+        return folder.exists() and not _is_unlocked(folder)
+
     def close(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         os.close(self._lock)

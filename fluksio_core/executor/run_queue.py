@@ -1,6 +1,7 @@
 """The queue `fluksio.runs`: publishing to it, and a Celery worker for it in this process."""
 
 import logging
+import os
 import socket
 import threading
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from celery.exceptions import WorkerShutdown
 from celery.worker import WorkController
 
-from fluksio_core.executor.celery_app import QUEUE, TASK, App
+from fluksio_core.executor.celery_app import JOB, QUEUE, TASK, App
 from fluksio_core.executor.dispatch import ROUTED
 
 log = logging.getLogger(__name__)
@@ -29,17 +30,24 @@ class RunQueue:
         return self._producer.channel
 
     def send(self, run_id: str, lane: int) -> bool:
+        queue = self._app.own_queue if lane == ROUTED else QUEUE
+        return self._publish(TASK, run_id, (run_id, lane == ROUTED), queue, lane)
+
+    def send_job(self, queue: str, argument: str) -> None:
+        self._publish(JOB, os.urandom(8).hex(), (queue, argument), queue, ROUTED)
+
+    def _publish(self, task: str, id: str, arguments: Any, queue: str, lane: int) -> bool:
         """Publish in Celery's message protocol; `send_task` would take twice as long."""
         with self._using:
             try:
                 self._channel()
                 self._producer.publish(
-                    ((run_id, lane == ROUTED), {}, {}),
+                    (arguments, {}, {}),
                     serializer="json",
                     exchange="",
-                    routing_key=self._app.own_queue if lane == ROUTED else QUEUE,
+                    routing_key=queue,
                     priority=lane,
-                    headers={"lang": "py", "task": TASK, "id": run_id, "ignore_result": True},
+                    headers={"lang": "py", "task": task, "id": id, "ignore_result": True},
                 )
             except Exception as error:
                 log.warning("The broker failed (%s). Queued runs start when it is back.", error)

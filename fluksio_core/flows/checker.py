@@ -8,7 +8,9 @@ from weakref import WeakKeyDictionary
 
 from fluksio_core.errors import Invalid, listing
 from fluksio_core.flows.checks import graph_issues, run_issues
-from fluksio_core.flows.model import Flow, Issue
+from fluksio_core.flows.model import Flow, Issue, Node, replace_secrets
+from fluksio_core.flows.schema import explain
+from fluksio_core.interfaces import NodeKind
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
@@ -20,22 +22,33 @@ class Checker:
         self._known: WeakKeyDictionary[Flow, list[Issue]] = WeakKeyDictionary()
 
     def issues(self, flow: Flow) -> list[Issue]:
-        for_runs = run_issues(flow) if flow.mode == "batch" else ()
+        for_runs = self._run_issues(flow) if flow.mode == "batch" else ()
         return [*self._lasting_issues(flow), *for_runs, *self._secret_issues(flow)]
 
     def require_runnable(self, flow: Flow) -> None:
         if flow not in self._known:
-            self._known[flow] = [*self._lasting_issues(flow), *run_issues(flow)]
+            self._known[flow] = [*self._lasting_issues(flow), *self._run_issues(flow)]
         refuse_issues(flow, [*self._known[flow], *self._secret_issues(flow)])
 
     def _lasting_issues(self, flow: Flow) -> list[Issue]:
         return [*graph_issues(flow), *self._node_issues(flow)]
 
+    def _run_issues(self, flow: Flow) -> Iterator[Issue]:
+        for node in flow.nodes:
+            if getattr(self._engine.kinds.get(node.type), "live_only", False):
+                text = (
+                    f"Node '{node.id}' has the type '{node.type}', which works only while a flow "
+                    "is live. Move it to a live flow, which can submit runs with a `run` node."
+                )
+                yield Issue("live_only", text, node.id)
+        yield from run_issues(flow)
+
     def _node_issues(self, flow: Flow) -> Iterator[Issue]:
         kinds = self._engine.kinds
         for node in flow.nodes:
             if node.type in kinds:
-                yield from kinds[node.type].check(flow, node)
+                kind = kinds[node.type]
+                yield from settings_issues(kind, node) or kind.check(flow, node)
             else:
                 text = (
                     f"Node '{node.id}' has the type '{node.type}', which no plugin provides. "
@@ -60,6 +73,13 @@ class Checker:
                 f"Set it: fluksio secrets set {name}"
             )
             yield Issue("missing_secret", text, node.id)
+
+
+def settings_issues(kind: NodeKind, node: Node) -> list[Issue]:
+    schema = getattr(kind, "settings", None)
+    if errors := schema and schema.validate(replace_secrets(node.settings, lambda name: name)):
+        return [Issue("bad_setting", f"Node '{node.id}': {explain(errors)}", node.id)]
+    return []
 
 
 def refuse_issues(flow: Flow, issues: list[Issue]) -> None:

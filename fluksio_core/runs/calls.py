@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
+from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Flow, Node, replace_secrets
+from fluksio_core.flows.values import references_in
 from fluksio_core.runs.emissions import Emissions
 from fluksio_core.runs.logs import Log, Masker, bounded
 from fluksio_core.runs.recorder import Recorder
@@ -31,6 +33,8 @@ NO_SECRETS = Masker([])
 class ActiveRun:
     flow: Flow
     params: Json
+    lasting = False
+    """True for a live flow: it has no row, and its nodes are called again and again."""
 
     def __init__(self, engine: Engine, row: Row, slot: Slot, stop: threading.Event) -> None:
         self.engine, self.slot, self.stop = engine, slot, stop
@@ -101,6 +105,20 @@ class NodeCall:
             return self.node.settings
         filled: Json = replace_secrets(self.node.settings, self.run.secrets.__getitem__)
         return filled
+
+    def own_digests(self) -> set[str]:
+        """The artifacts that another machine may reach for this call."""
+        given = references_in([self.inputs, self.node.settings, self.saved], "")
+        return {reference["digest"] for _, reference in given}
+
+    def refuse_foreign(self, outputs: Json) -> None:
+        """Or a worker could name any artifact, and be handed it in the next call."""
+        for port, value in outputs.items():
+            named = {reference["digest"] for _, reference in references_in(value, port)}
+            if named and not named <= self.own_digests():
+                raise NodeFailed(
+                    f"Port '{port}' names an artifact that the node was neither given nor saved."
+                )
 
     def log(self, output: bytes, *, last: bool = False) -> None:
         self._log = self._log or Log(self.run.masker)

@@ -17,17 +17,25 @@ log = logging.getLogger(__name__)
 
 
 def call_node(call: NodeCall) -> None:
+    perform(call)
+    call.artifacts = _artifacts(call)
+    _tell_plugins(call)
+    call.run.recorder.note(call)
+    _announce(call)
+
+
+def perform(call: NodeCall) -> None:
     """Give the call a final status. Whatever goes wrong is the node's error."""
     run, node = call.run, call.node
     status = "ok"
     try:
         for port in node.requires:
             _check(port, call.inputs[port.port])
-        if restored := run.engine.hook.restore_node(call=call):
+        if not run.lasting and (restored := run.engine.hook.restore_node(call=call)):
             status, outputs = "cached", _restore(call, restored)
         else:
             outputs = _execute(call)
-        _check_outputs(call, outputs)
+        check_outputs(call, outputs)
         call.outputs, call.status = outputs, status
     except FluksioError as error:
         call.fail(str(error), error.details if isinstance(error, NodeFailed) else str(error))
@@ -37,10 +45,6 @@ def call_node(call: NodeCall) -> None:
     if call.stopped and call.status == "error":
         call.status, call.error = "cancelled", ""
     call.settle()
-    call.artifacts = _artifacts(call)
-    _tell_plugins(call)
-    run.recorder.note(call)
-    _announce(call)
 
 
 def _restore(call: NodeCall, restored: Restored) -> Json:
@@ -69,7 +73,8 @@ def _execute_where_routed(call: NodeCall) -> Json:
             if call.stopped:
                 raise NodeFailed("Stopped before it started.")
             call.worker = placement.worker
-            run.engine.hook.node_starting(call=call, placement=placement)
+            if not run.lasting:
+                run.engine.hook.node_starting(call=call, placement=placement)
             call.start()
             started = time.perf_counter()
             try:
@@ -96,7 +101,7 @@ def _check(port: Port, value: Any) -> None:
         raise NodeFailed(f"Port '{port.port}' {problem}. Change the value or the port's dtype.")
 
 
-def _check_outputs(call: NodeCall, outputs: Json) -> None:
+def check_outputs(call: NodeCall, outputs: Json) -> None:
     ports = {port.port: port for port in call.node.provides}
     for key in outputs.keys() - ports.keys():
         raise NodeFailed(f"The node gave a value for '{key}', which is not one of its ports.")
@@ -104,7 +109,7 @@ def _check_outputs(call: NodeCall, outputs: Json) -> None:
     for key, port in ports.items():
         if key in outputs:
             _check(port, outputs[key])
-        elif port.name in call.run.flow.needed:
+        elif not call.run.lasting and port.name in call.run.flow.needed:
             raise NodeFailed(f"The node gave no value for its port '{key}'. Return or yield one.")
         if port.dtype in ("artifact", "image") or port.item in ("artifact", "image"):
             for _, reference in references_in(outputs.get(key), key):

@@ -2,29 +2,35 @@
 
 import json
 import threading
+from contextlib import nullcontext
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Node
-from fluksio_core.flows.values import references_in
 from fluksio_core.interfaces import Machine, NodeCode, Placement, RunnerHandle
 from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_core.runtime import runner
 from fluksio_node_python.layout import FrozenCode
 from fluksio_node_python.pool import BARE, Key, Pool, Pools
 from fluksio_node_python.process import Process
-from fluksio_node_python.transfers import own_digests
 
 MOST_ATTEMPTS = 3
+# A live node keeps to one process, which holds its globals. Past this many, nodes share them.
+SEATS = 64
 
 
 class Session:
     def __init__(self, run: ActiveRun, pools: Pools, code: FrozenCode) -> None:
         self._run, self._pools, self._code = run, pools, code
         self.code_digest = code.digest
-        self._idle: list[Process] = []
+        self._idle: dict[Process, int] = {}
+        """Each with its seat, which is 0 throughout a run."""
+        self._seats = [threading.Lock() for _ in range(SEATS * run.lasting)]
+        self._leases: WeakKeyDictionary[runner.Runner, None] = WeakKeyDictionary()
+        run.on_lease.append(self._renew)
         self._scratches: dict[Machine | None, str] = {None: str(run.scratch)}
         self._lock = threading.Lock()
 
@@ -34,12 +40,16 @@ class Session:
     def execute(self, call: NodeCall, placement: Placement) -> Json:
         machine = placement.machine
         try:
-            return self._execute(call, placement)
+            with self._seats[self._seat(call)] if self._seats else nullcontext():
+                return self._execute(call, placement)
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             if machine is None:
                 raise
             machine.drop(f"it answered a call with nonsense ({error!r:.100})")
             raise NodeFailed(f"Worker '{machine.name}' gave a malformed answer.") from None
+
+    def _seat(self, call: NodeCall) -> int:
+        return call.position % SEATS if self._seats else 0
 
     def _execute(self, call: NodeCall, placement: Placement) -> Json:
         machine, shared = placement.machine, not placement.environment
@@ -53,31 +63,38 @@ class Session:
             "environment": placement.environment,
             "last": not shared or call.position == len(self._run.flow.nodes) - 1,
         }
+        if lasting := self._run.lasting:
+            frame |= {
+                "lasting": True,
+                "last": True,
+                "scratch": f"{frame['scratch']}/{call.node.id}",
+            }
         process, reply = self._call(call, frame, machine, shared=shared)
+        keep = False
         try:
             call.reports = reply["reports"]
             self._learn(call, process, call.reports.get("warming"))
+            keep = lasting
             if "error" in reply:
                 raise NodeFailed(str(reply["summary"]), str(reply["error"]))
             outputs = {port: json.loads(text) for port, text in reply["outputs"].items()}
             if machine:
-                _refuse_foreign(call, outputs)
-        except BaseException:
-            process.end(wait=not shared)
-            raise
-        if shared and not reply["spent"]:
-            with self._lock:
-                self._idle.append(process)
-        else:
-            process.end(wait=not shared)  # a GPU is free only once the process is gone
-        return outputs
+                call.refuse_foreign(call.emissions.last_values() | outputs)
+            keep = lasting or not reply["spent"]
+            return outputs
+        finally:
+            if shared and keep:
+                with self._lock:
+                    self._idle[process] = self._seat(call)
+            else:
+                process.end(wait=not shared)  # a GPU is free only once the process is gone
 
     def _call(
         self, call: NodeCall, frame: Json, machine: Machine | None, *, shared: bool
     ) -> tuple[Process, Json]:
         pool = self._pools.of(machine)
         signature = pool.signatures.get((self._code.project.root, call.node.name))
-        process = self._reuse(machine, signature) if shared else None
+        process = self._reuse(self._seat(call), machine, signature) if shared else None
         key = self._key(signature or "")
         for _ in range(MOST_ATTEMPTS):
             if process is None:
@@ -112,21 +129,27 @@ class Session:
 
     def _leased(self, handle: RunnerHandle) -> RunnerHandle:
         """If this executor freezes, others abandon its runs, and their nodes must end as well."""
-        settings = self._run.engine.settings
-        if settings.broker and isinstance(handle, runner.Runner):
-            renew = partial(handle.lease, settings.lease + settings.grace)
-            renew()
-            self._run.on_lease.append(renew)
+        if self._run.engine.settings.broker and isinstance(handle, runner.Runner):
+            with self._lock:
+                self._leases[handle] = None
+            self._renew()
         return handle
+
+    def _renew(self) -> None:
+        settings = self._run.engine.settings
+        with self._lock:
+            for handle in list(self._leases):
+                handle.lease(settings.lease + settings.grace)
 
     def _key(self, signature: str) -> Key:
         return self._code.project.root, self._run.flow.name, signature
 
-    def _reuse(self, machine: Machine | None, signature: str | None) -> Process | None:
+    def _reuse(self, seat: int, machine: Machine | None, signature: str | None) -> Process | None:
         with self._lock:
             for process in reversed(self._idle):
-                if process.machine is machine and signature in (None, process.signature):
-                    self._idle.remove(process)
+                suits = process.machine is machine and signature in (None, process.signature)
+                if suits and self._idle[process] == seat:
+                    del self._idle[process]
                     return process
         return None
 
@@ -140,7 +163,7 @@ class Session:
 
     def close(self) -> None:
         while self._idle:
-            process = self._idle.pop()
+            process, _ = self._idle.popitem()
             if process.tidy:  # its exit would take the core from the recording of the result
                 self._run.afterwards.append(process.end)
             else:
@@ -148,16 +171,6 @@ class Session:
         for machine, scratch in self._scratches.items():
             if machine:
                 machine.remove(scratch)
-
-
-def _refuse_foreign(call: NodeCall, outputs: Json) -> None:
-    """Or a worker could name any artifact, and be handed it in the next call."""
-    own = own_digests(call)
-    for port, value in (call.emissions.last_values() | outputs).items():
-        if any(reference["digest"] not in own for _, reference in references_in(value, port)):
-            raise NodeFailed(
-                f"Port '{port}' names an artifact that the node was neither given nor saved."
-            )
 
 
 def _changed_settings(call: NodeCall) -> Json:

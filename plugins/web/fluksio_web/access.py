@@ -70,7 +70,7 @@ class Gate:
         asked = request._get_current_object()  # type: ignore[attr-defined]
         endpoint = asked.url_rule.endpoint if asked.url_rule else ""
         guarded = endpoint.startswith("api.") or asked.path.startswith(GUARDED_PATHS)
-        if guarded and endpoint not in OPEN_ROUTES:
+        if guarded and endpoint not in OPEN_ROUTES and not endpoint.startswith("webhooks."):
             self._admit(asked, self._views.get(endpoint))
         if "\0" in asked.path or b"%00" in asked.query_string:
             raise BadRequest("The address holds a NUL character. Remove it.")

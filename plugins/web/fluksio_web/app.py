@@ -33,7 +33,7 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
     )
     api = Api(app)
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    blueprint = ApiBlueprint("api", __name__, url_prefix=PREFIX)
+    blueprint = ApiBlueprint(PREFIX)
 
     @blueprint.get("/utils/health-check")
     @blueprint.doc(security=[])
@@ -54,6 +54,7 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
     token_routes.add_routes(blueprint, tokens)
     engine.hook.web_routes(engine=engine, blueprint=blueprint)
     api.register_blueprint(blueprint)
+    app.register_blueprint(blueprint.webhooks)
     add_pages(app)
     app.register_error_handler(HTTPException, _answer_error)
     app.register_error_handler(Exception, _answer_error)
@@ -69,7 +70,9 @@ def _answer_error(error: Exception) -> Response:
     elif isinstance(error, HTTPException):
         status, detail = error.code or 500, error.description or error.name
     else:
-        log.error("%s %s failed", request.method, request.path, exc_info=error)
+        # A webhook's path holds its secret.
+        path = request.url_rule if request.blueprint == "webhooks" else request.path
+        log.error("%s %s failed", request.method, path, exc_info=error)
     reply = jsonify({"detail": detail})
     reply.status_code = status
     if status == 401:

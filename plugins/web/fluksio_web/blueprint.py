@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any, ClassVar, NoReturn, TypeVar
 
+from flask import Blueprint as PlainBlueprint
 from flask import Request
 from flask_smorest import Blueprint
 from flask_sock import Sock
@@ -97,6 +98,12 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
     doc: Decorating
 
     read_block = staticmethod(read_block)
+    read_body = staticmethod(read_body)
+
+    def __init__(self, prefix: str) -> None:
+        super().__init__("api", __name__, url_prefix=prefix)
+        self.webhooks = PlainBlueprint("webhooks", __name__, url_prefix="/hooks")
+        """Its routes take no token, so each must check a secret of its own."""
 
     def arguments(self, schema: Any, **options: Any) -> Callable[[View], Callable[..., Any]]:
         # Given a class, webargs would build a schema for each request.

@@ -21,9 +21,10 @@ class Feed:
         self.narrow()
 
     def narrow(
-        self, flow: str = "", runs: Collection[str] = (), types: Collection[str] = ()
+        self, flow: str = "", runs: Collection[str] = (), types: Collection[str] = (), of: str = ""
     ) -> None:
-        self._flow, self._runs, self._types = flow, set(runs), set(types)
+        """`of` is "runs" or "live", to hear only of those."""
+        self._flow, self._runs, self._types, self._of = flow, set(runs), set(types), of
 
     def __enter__(self) -> Self:
         self._unsubscribe = self._transport.subscribe(EVENTS, self._hear)
@@ -37,6 +38,7 @@ class Feed:
             (self._flow and event.get("flow") != self._flow)
             or (self._runs and event.get("run") not in self._runs)
             or (self._types and event["type"] not in self._types)
+            or (self._of and self._of != ("runs" if event.get("run") else "live"))
         ):
             return
         weight = 1 + len(event.get("values", ())) + len(event.get("text", "")) // 100

@@ -60,6 +60,7 @@ temporary: set[str] = set()
 call: dict[str, Any] = {}
 started_ns = born_ns = 0
 forked = False
+live = False  # a live node is never cached, and its process would gather sightings for ever
 from_template: list[tuple[str, Any]] = []
 
 
@@ -145,7 +146,7 @@ def is_data(path: str) -> bool:
 
 
 def see(kind: str, given: Any, frame: Any, state: Callable[[str], Any] = settled_stamp) -> None:
-    path = absolute(given)
+    path = None if live else absolute(given)
     if path is None or not is_data(path):
         return
     who, frame = caller(frame)
@@ -243,7 +244,7 @@ HANDLERS: dict[str, Callable[..., None]] = {
 
 
 def audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in HANDLERS:
+    if event in HANDLERS and not live:
         try:
             HANDLERS[event](sys._getframe(1), *arguments)
         except (TypeError, ValueError, OSError):  # odd arguments are for the real call to refuse
@@ -338,7 +339,9 @@ def in_forked_child() -> None:
 
 
 def before_load(frame: dict[str, Any]) -> None:
-    global call, started_ns, born_ns
+    global call, started_ns, born_ns, live
+    if live := "lasting" in frame:
+        return
     started_ns = time.time_ns()
     born_ns = born_ns or started_ns
     # In the frame itself, so that the interpreters that the node spawns have it too.

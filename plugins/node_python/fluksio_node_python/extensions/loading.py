@@ -27,6 +27,7 @@ frozen: dict[str, str] = {}  # digests by path
 folders: set[str] = set()
 sources: dict[str, bytes] = {}  # what was loaded, by path, until `warming` has looked at it
 loaded: list[str] = []
+kept: dict[str, Callable[..., Any]] = {}  # the functions of live nodes, with their globals
 blobs = ""
 
 
@@ -148,6 +149,14 @@ def spawned(call: Frame) -> None:
 
 
 def load(call: Frame) -> Callable[..., Any]:
+    if "lasting" not in call:
+        return load_afresh(call)
+    if call["key"] not in kept:
+        kept[call["key"]] = load_afresh(call)
+    return kept[call["key"]]
+
+
+def load_afresh(call: Frame) -> Callable[..., Any]:
     if call["pickle"]:
         return unpickle(call["pickle"])
     path = call["file"]

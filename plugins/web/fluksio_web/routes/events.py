@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import ChainMap
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -28,6 +29,7 @@ class EventFilterSchema(StrictSchema):
     flow = fields.String()
     runs = DelimitedList(fields.String())
     types = DelimitedList(fields.String())
+    of = fields.String(validate=validate.OneOf(["runs", "live"]))
 
 
 class SubscribeSchema(StrictSchema):
@@ -59,9 +61,12 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         """The flow socket."""
         feed = Feed(engine.transport)
         lists = (request.args.get(name, "").replace(",", " ").split() for name in ("runs", "types"))
-        feed.narrow(request.args.get("flow", ""), *lists)
+        flow, of, (runs, types) = request.args.get("flow", ""), request.args.get("of", ""), lists
+        feed.narrow(flow, runs, types, of)
         with feed:
-            connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": {}}))
+            parts = [] if runs or of == "runs" else engine.hook.web_snapshot(flow=flow)
+            values = dict(ChainMap(*parts))
+            connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": values}))
             closing, admitted = False, admission()
             while connection.connected and not closing and admitted():
                 closing = engine.closed  # one more turn, for the ends of the runs that it stopped

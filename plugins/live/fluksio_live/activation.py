@@ -1,0 +1,211 @@
+"""One published version of a live flow, from its start to its end."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import FluksioError
+from fluksio_core.flows.model import Node
+from fluksio_core.interfaces import HERE
+from fluksio_core.runs.calls import NodeCall
+from fluksio_core.runs.nodes import check_outputs, perform
+from fluksio_live.calls import LiveRun, Spoken
+from fluksio_live.cascade import Cascade, Holds, Turn
+from fluksio_live.journal import Readings
+from fluksio_live.states import NodeState
+from fluksio_live.timers import Timers
+
+if TYPE_CHECKING:
+    from fluksio_live.post import Post
+    from fluksio_live.register import Standing
+
+log = logging.getLogger(__name__)
+
+
+class Activation:
+    def __init__(self, post: Post, standing: Standing, secrets: Json) -> None:
+        self._post, self._lock = post, post.lock
+        self.wiring, self.since = standing.wiring, standing.since
+        self.latest: Readings = {}
+        self.flow = flow = self.wiring.flow
+        self.run = LiveRun(post.engine, post.as_published(flow), secrets, self._hear)
+        self.nodes = {node.name: node for node in flow.nodes}
+        self.states = {node.name: NodeState() for node in flow.nodes}
+        self._positions = {node: position for position, node in enumerate(flow.nodes)}
+        self._timers = Timers()
+        self._holds = Holds(lambda due, work: self._timers.at(due, partial(self._locked, work)))
+        self.cascade = Cascade(self.wiring, self.latest, self._holds, self._warn)
+        self.listening = True
+        self.leased_until = 0.0
+        """On the monotonic clock. After it, another process may have taken the flow over."""
+
+    @property
+    def leased(self) -> bool:
+        return not self.run.engine.settings.broker or time.monotonic() < self.leased_until
+
+    def _locked(self, change: Callable[[], None]) -> None:
+        with self._lock:
+            if not self.run.stop.is_set():
+                change()
+                self._start_ready()
+
+    def deliver(self, readings: Readings, depth: int) -> None:
+        """Values that come from outside this flow."""
+        for name, reading in readings.items():
+            if name not in self.latest or self.latest[name].ts < reading.ts:
+                self.latest[name] = reading
+        self._locked(partial(self.cascade.spread, readings, depth))
+
+    def follow_initial(self, initial: Readings) -> None:
+        with self._lock:
+            self.latest |= {n: r for n, r in initial.items() if not self.latest.get(n, r).ts}
+
+    def trigger(self, node: Node, readings: Readings) -> None:
+        self._locked(partial(self.cascade.wake, node, readings))
+
+    def speak(self, call: NodeCall, values: Json, depth: int = 0) -> None:
+        """Values by port, which a node gives in the middle of a call or outside any."""
+        check_outputs(call, values)
+        if call.worker not in ("", HERE.worker):
+            call.refuse_foreign(values)
+        self._locked(lambda: self.cascade.spread(*self._publish(call.node, values, depth)))
+
+    def _publish(self, node: Node, values: Json, depth: int) -> tuple[Readings, int]:
+        passing: Json = {}
+        for port in node.provides:
+            if port.port in values:
+                message = {self.wiring.full(port): values[port.port]}
+                if port.interval:
+                    if not self._holds.passes(
+                        (node, port), port.interval, partial(self._late, message)
+                    ):
+                        continue
+                    depth = 0  # a loop through here has its pace
+                passing |= message
+        return self._post.computed(self, passing, depth), depth
+
+    def _late(self, message: Json) -> None:
+        self.cascade.spread(self._post.computed(self, message, 0), 0)
+
+    def _start_ready(self) -> None:
+        while self.cascade.ready:
+            work = self._post.threads.submit(self._work, self.cascade.ready.popleft())
+            work.add_done_callback(Future.result)  # which logs a fault
+
+    def _work(self, node: Node | None) -> None:
+        """Goes on with a node that this one wakes, so that a chain needs no other thread."""
+        while node:
+            with self._lock:
+                turn = self.cascade.take(node)
+            call = self._call(node, turn)
+            with self._lock:
+                self._finish(call, turn)
+                ready = self.cascade.ready
+                node = (
+                    ready.popleft()
+                    if ready and (ready[0] is not node or self._post.has_room())
+                    else None
+                )
+                self._start_ready()
+
+    def _call(self, node: Node, turn: Turn) -> NodeCall:
+        call = NodeCall(self.run, node, turn.inputs, self._positions[node])
+        call.emissions = Spoken(partial(self.speak, call, depth=turn.wave.depth + 1))
+        if self.run.stop.is_set() or not self.leased:
+            call.status = "cancelled"
+        else:
+            perform(call)
+        return call
+
+    def _finish(self, call: NodeCall, turn: Turn) -> None:
+        node = call.node
+        readings: Readings = {}
+        if call.outputs:
+            readings, turn.wave.depth = self._publish(node, call.outputs, turn.wave.depth)
+        self.cascade.finish(node, turn.wave, readings)
+        if call.status == "cancelled":
+            self.states[node.name].running = False
+            return
+        self.states[node.name].follow(call)
+        if call.status == "ok":
+            self.run.announce(
+                "node_executed", node=node.name, status="ok", duration_ms=call.duration_ms
+            )
+        else:
+            self.run.announce("node_error", node=node.name, status="error", error=call.summary)
+
+    def _hear(self, kind: str, details: Json) -> None:
+        if state := self.states.get(name := details.get("node", "")):
+            if kind == "node_log":
+                state.log(details["text"])
+            state.running |= kind == "node_started"
+            self.store(name)
+
+    def store(self, name: str) -> None:
+        self._post.journal.note_node(self.flow.name, name, self.states[name].shown)
+
+    def _warn(self, node: Node, notice: str) -> None:
+        state, now = self.states[node.name], time.time()
+        state.dropped += 1
+        news, state.notice, state.noticed_at = notice != state.notice, notice, now
+        self.store(node.name)
+        if news:
+            log.warning("Node %s: %s", node.name, notice)
+            self.run.announce("flow_state")
+
+    def report(self, node: Node, problem: str) -> None:
+        state, problem = self.states[node.name], self.run.masker.mask(problem)[:2000]
+        if problem != state.error:
+            state.error, state.traceback = problem, ""
+            self.store(node.name)
+            if problem:
+                self.run.announce("node_error", node=node.name, status="error", error=problem)
+            else:
+                self.run.announce("flow_state")
+
+    def count(self, node: Node) -> None:
+        """A node has spoken unasked."""
+        self.states[node.name].count()
+        self.run.announce("node_executed", node=node.name, status="ok", duration_ms=0.0)
+
+    def wind_down(self, patience: float) -> None:
+        """Let what is under way finish, then stop the rest."""
+        self.listening = False
+        self._locked(self._holds.release_all)
+        deadline = time.monotonic() + patience
+        while self.cascade.busy and time.monotonic() < deadline:
+            time.sleep(0.002)
+        with self._lock:
+            self._holds.release_all()
+            self._start_ready()
+            self.run.stop.set()
+        self._timers.close()
+        deadline = time.monotonic() + self.run.engine.settings.grace + 5
+        while self.cascade.busy and time.monotonic() < deadline:
+            time.sleep(0.002)
+
+
+class NodeOutlet:
+    def __init__(self, activation: Activation, node: Node) -> None:
+        self._activation, self._node, self.since = activation, node, activation.since
+        self._call = NodeCall(activation.run, node, {}, 0)
+
+    def send(self, values: Json) -> None:
+        activation = self._activation
+        if activation.listening and activation.leased:
+            try:
+                activation.speak(self._call, values)
+            except FluksioError as error:
+                self.report(str(error))
+            else:
+                activation.count(self._node)
+
+    def report(self, problem: str) -> None:
+        if self._activation.listening:
+            self._activation.report(self._node, problem)

@@ -1,0 +1,217 @@
+"""Keeps each live flow active in one process: a task on the queue `fluksio.live` hosts it."""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import cast
+
+from fluksio_core.encoding import Json
+from fluksio_core.errors import FluksioError, Unavailable
+from fluksio_core.flows.model import Flow, Node, secret_names
+from fluksio_core.interfaces import SourceSession
+from fluksio_live.activation import Activation, NodeOutlet
+from fluksio_live.journal import Reading
+from fluksio_live.post import TOPIC, Inbox, Post
+from fluksio_live.register import Register, Standing
+
+log = logging.getLogger(__name__)
+QUEUE = "fluksio.live"
+TICK = 1.0
+SURVEY = 2.0
+WIND_DOWN = 1.0
+
+
+class Hosting:
+    def __init__(self, post: Post, register: Register) -> None:
+        self._post, self._register, self._engine = post, register, post.engine
+        self._hosts: dict[str, threading.Event] = {}
+        """By flow, what wakes the task that hosts it."""
+        self._changed = threading.Condition()
+        self._stopped = threading.Event()
+        self._send: Callable[[str], None] = lambda name: None
+
+    @property
+    def possible(self) -> bool:
+        """Whether any process may host flows. An engine for one command does not."""
+        return self._engine.settings.executes == "all" or bool(self._engine.settings.broker)
+
+    def start(self) -> None:
+        self._post.journal.open()
+        self._send = self._engine.executor.add_queue(QUEUE, self._host, self._stop)
+        if self._engine.settings.executes == "all":
+            self._engine.transport.subscribe(TOPIC, self._hear)
+            threading.Thread(target=self._survey, name="live flows", daemon=True).start()
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        for name in list(self._hosts):
+            self._nudge(name)
+        with self._changed:
+            self._changed.wait_for(lambda: not self._hosts, self._engine.settings.grace + 10)
+        self._post.threads.shutdown(wait=False)
+        self._post.journal.close()
+
+    def announce_change(self, name: str) -> None:
+        self._engine.transport.publish(TOPIC, {"changed": name})
+        self.offer(name)
+
+    def offer(self, name: str) -> None:
+        standing = self._register.find(name)
+        if (
+            self.possible
+            and standing
+            and name not in self._hosts
+            and self._register.needs_host(standing)
+        ):
+            self._send(name)
+
+    def _hear(self, message: Json) -> None:
+        if "readings" in message:
+            self._post.hear(message)
+        elif "changed" in message:
+            self._nudge(message["changed"])
+        elif inbox := self._post.inboxes.get(message["trigger"].partition(".")[0]):
+            activation, now = inbox.activation, time.time()
+            if node := activation.nodes.get(message["trigger"]):
+                activation.trigger(node, {n: Reading(v, now) for n, v in message["values"].items()})
+
+    def _nudge(self, name: str) -> None:
+        """From here on, messages are left to the flow's next activation."""
+        if inbox := self._post.inboxes.get(name):
+            inbox.activation.listening = False
+        if wake := self._hosts.get(name):
+            wake.set()
+
+    def _survey(self) -> None:
+        while not self._stopped.is_set():
+            with suppress(Unavailable):
+                for standing in self._register.all():
+                    name = standing.wiring.flow.name
+                    if name not in self._hosts and self._register.needs_host(standing):
+                        self._send(name)
+            self._stopped.wait(SURVEY)
+
+    def _host(self, name: str) -> None:
+        wake = threading.Event()
+        with self._changed:
+            if self._stopped.is_set() or self._hosts.setdefault(name, wake) is not wake:
+                return
+        try:
+            if self._register.claim(name):
+                try:
+                    while self._serve(name, wake):
+                        pass
+                finally:
+                    self._register.release(name)
+        except Unavailable as error:
+            log.warning("Flow %s waits for the database. %s", name, error)
+        except Exception:
+            log.exception("Flow %s met a fault in the engine", name)
+        finally:
+            with self._changed:
+                del self._hosts[name]
+                self._changed.notify_all()
+            self._engine.announce("flow_state", flow=name, run=None)
+
+    def _serve(self, name: str, wake: threading.Event) -> bool:
+        """Be one activation of the flow. Returns whether another may be due."""
+        wake.clear()
+        standing, confirmed = self._register.find(name), time.monotonic()
+        if self._stopped.is_set() or not (standing and standing.enabled):
+            return False
+        if not self._register.confirm(name, None):
+            return False
+        lease, flow = self._engine.settings.lease, standing.wiring.flow
+        with ExitStack() as cleanup:
+            inbox = self._activate(standing, confirmed + lease, cleanup)
+            activation, run = inbox.activation, inbox.activation.run
+            owned = self._register.confirm(name, standing.since)
+            run.announce("flow_state")
+            while owned and not wake.wait(TICK):
+                while run.afterwards:
+                    run.afterwards.pop()()
+                with suppress(Unavailable):  # the flow goes on for as long as its lease does
+                    current, now = self._register.find(name), time.monotonic()
+                    same = current and current.enabled and current.since == standing.since
+                    if not (current and same and current.wiring.flow.digest == flow.digest):
+                        break
+                    if self._secrets(flow) != run.secrets:
+                        break
+                    if now - confirmed > lease / 5:
+                        owned, confirmed = self._register.confirm(name, standing.since), now
+                        activation.leased_until = now + lease * owned
+                        for renew in run.on_lease:
+                            renew()
+                    activation.follow_initial(self._post.initial(standing.wiring))
+                    if self._engine.settings.broker and owned:
+                        self._post.catch_up(inbox)
+        return owned
+
+    def _secrets(self, flow: Flow) -> Json:
+        found = {}
+        for name in flow.secrets:
+            try:
+                found[name] = self._engine.secrets.get(name)
+            except Unavailable:
+                raise
+            except FluksioError:  # its nodes say so
+                continue
+        return found
+
+    def _activate(self, standing: Standing, leased_until: float, cleanup: ExitStack) -> Inbox:
+        post, wiring, flow = self._post, standing.wiring, standing.wiring.flow
+        seen = self._register.seen(flow.name)
+        activation = Activation(post, standing, self._secrets(flow))
+        activation.leased_until, run = leased_until, activation.run
+        inbox = Inbox(activation, seen)
+        with post.lock:
+            post.inboxes[flow.name] = inbox
+        cleanup.callback(self._leave, activation)
+        activation.latest |= post.last_values(wiring)
+        problems = {f"{flow.name}.{i.node}": i.message for i in self._engine.checker.issues(flow)}
+        for node in flow.nodes:
+            activation.store(node.name)
+            for name in secret_names(node.settings):
+                if name not in run.secrets:
+                    problems.setdefault(node.name, f"The secret '{name}' cannot be read. Set it.")
+        for kind in sorted({node.type for node in flow.nodes if node.name not in problems}):
+            try:
+                run.sessions[kind] = self._engine.kinds[kind].open(run)
+                cleanup.callback(run.sessions[kind].close)
+            except Exception as error:
+                problems = {n.name: _why(error) for n in flow.nodes if n.type == kind} | problems
+        cleanup.callback(activation.wind_down, WIND_DOWN)
+        for node in flow.nodes:
+            if node.name in problems:
+                activation.cascade.out_of_order.add(node)
+                activation.report(node, problems[node.name])
+        post.catch_up(inbox)
+        for node in flow.nodes:
+            if node.name not in problems:
+                self._listen(activation, node)
+        return inbox
+
+    def _listen(self, activation: Activation, node: Node) -> None:
+        session = activation.run.sessions[node.type]
+        try:
+            if hasattr(session, "listen"):
+                cast(SourceSession, session).listen(node, NodeOutlet(activation, node))
+        except Exception as error:
+            activation.report(node, _why(error))
+
+    def _leave(self, activation: Activation) -> None:
+        run = activation.run
+        with self._post.lock:
+            del self._post.inboxes[activation.flow.name]
+        while run.afterwards:
+            run.afterwards.pop()()
+        shutil.rmtree(run.scratch, ignore_errors=True)
+        self._engine.hook.run_left(run_id=run.id)
+        self._post.journal.flush()
+
+
+def _why(error: Exception) -> str:
+    return str(error) if isinstance(error, FluksioError) else f"It could not start: {error!r}"

@@ -1,0 +1,47 @@
+"""What the built-in kinds have in common."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from marshmallow import Schema
+
+from fluksio_core.encoding import Json
+from fluksio_core.flows.model import Node, Port, replace_secrets
+from fluksio_core.runs.calls import ActiveRun
+
+
+class LiveKind:
+    has_source = False
+    live_only = True
+    settings: Schema
+
+
+class LiveSession:
+    code_digest = ""
+
+    def __init__(self, run: ActiveRun, schema: Schema) -> None:
+        self.run, self._schema = run, schema
+
+    def settings(self, node: Node) -> Json:
+        """With secrets and defaults filled in."""
+        return dict(self._schema.load(replace_secrets(node.settings, self.run.secrets.__getitem__)))
+
+    def close(self) -> None:
+        pass
+
+
+def about(description: str) -> Json:
+    return {"description": description}
+
+
+def from_text(port: Port, text: str) -> Any:
+    """A value as a query string or a device spells it. What is not JSON stays text."""
+    try:
+        return text if port.dtype == "str" else json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def keys(ports: Iterable[Port]) -> list[str]:
+    return [port.port for port in ports]

@@ -1,0 +1,88 @@
+"""`http`: a webhook. Any web process answers it, and posts what it receives."""
+
+import hmac
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from marshmallow import fields, validate
+
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.errors import Invalid, NodeFailed, listing
+from fluksio_core.flows.checker import settings_issues
+from fluksio_core.flows.model import Flow, Issue, Node, replace_secrets
+from fluksio_core.flows.schema import StrictSchema
+from fluksio_core.interfaces import Placement
+from fluksio_core.runs.calls import ActiveRun, NodeCall
+from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, keys
+
+METHODS = ("POST", "PUT", "GET")
+
+
+class WebhookSettings(StrictSchema):
+    url = fields.String(
+        load_default="/",
+        validate=validate.Regexp(r"[\w./~-]*\Z", error="Give a path such as /in."),
+        metadata=about("The path in /hooks/<flow>/<path>/<secret>."),
+    )
+    method = fields.String(load_default="POST", validate=validate.OneOf(METHODS))
+    secret = fields.String(
+        required=True,
+        validate=validate.Length(min=1),
+        error_messages={"required": "A webhook takes no token, so it needs a secret."},
+        metadata=about("The last part of the address. Whoever knows it can send."),
+    )
+
+
+def _address(node: Node) -> tuple[Any, str]:
+    return node.settings.get("method", "POST"), str(node.settings.get("url", "")).strip("/")
+
+
+class Receiver(LiveSession):
+    def execute(self, call: NodeCall, placement: Placement) -> Json:
+        raise NodeFailed("A webhook sends only what it receives. Call its address.")
+
+
+class Webhook(LiveKind):
+    name = "http"
+    title = "Webhook"
+    description = "Sends what arrives at /hooks/<flow>/<path>/<secret>."
+    settings = WebhookSettings()
+
+    def check(self, flow: Flow, node: Node) -> Iterator[Issue]:
+        if node.requires or not node.provides:
+            text = f"Node '{node.id}' receives requests, so it has outputs and no inputs."
+            yield Issue("bad_ports", text, node.id)
+        first = next(n for n in flow.nodes if n.type == self.name and _address(n) == _address(node))
+        if first is not node:
+            text = f"Nodes '{first.id}' and '{node.id}' have the same address. Change one `url`."
+            yield Issue("duplicate_webhook", text, node.id)
+
+    def open(self, run: ActiveRun) -> Receiver:
+        return Receiver(run, self.settings)
+
+
+def answering(engine: Engine, flow: Flow, method: str, path: str) -> Node | None:
+    """The node whose address and secret a request has."""
+    for node in flow.nodes:
+        its_method, url = _address(node) if node.type == Webhook.name else (None, "")
+        if its_method != method or settings_issues(Webhook(), node):
+            continue
+        try:
+            secret = replace_secrets(node.settings["secret"], engine.secrets.get)
+        except Invalid:
+            continue
+        expected = f"{url}/{secret}".strip("/").encode(errors="replace")
+        if hmac.compare_digest(path.strip("/").encode(errors="replace"), expected):
+            return node
+    return None
+
+
+def by_port(node: Node, given: Mapping[str, Any], *, as_text: bool) -> Json:
+    """Senders add fields of their own, which are left out. A lone record takes the whole."""
+    ports = [port for port in node.provides if port.port in given]
+    if ports:
+        return {p.port: from_text(p, given[p.port]) if as_text else given[p.port] for p in ports}
+    if len(node.provides) == 1 and node.provides[0].dtype in ("json", "record"):
+        return {node.provides[0].port: dict(given.items())}
+    raise Invalid(f"The request has none of the webhook's fields: {listing(keys(node.provides))}.")

@@ -1,0 +1,131 @@
+"""Carries messages between those who post them and the flows that are active in any process."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import ChainMap, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.flows.model import Flow
+from fluksio_live.journal import Journal, Reading, Readings
+from fluksio_live.register import Register
+from fluksio_live.wiring import Wiring
+
+if TYPE_CHECKING:
+    from fluksio_live.activation import Activation
+
+TOPIC = "live"
+UNDER_WAY = 2.0  # seconds for which a stored message may still be on its way
+
+
+class Inbox:
+    """What an active flow has had of the messages from outside."""
+
+    def __init__(self, activation: Activation, seen: dict[str, float]) -> None:
+        self.activation = activation
+        self.seen = {n: max(seen.get(n, 0), activation.since) for n in activation.wiring.ports}
+        self.recovered: dict[str, float] = {}
+        self.early: list[tuple[Readings, int]] | None = []
+        """What arrives before the stored messages have been gone through."""
+
+
+class Post:
+    def __init__(self, engine: Engine, journal: Journal, register: Register) -> None:
+        self.engine, self.journal, self._register = engine, journal, register
+        # One for all flows, since they wake each other.
+        self.lock = threading.RLock()
+        self.threads = ThreadPoolExecutor(engine.settings.max_live, "live")
+        self.inboxes: dict[str, Inbox] = {}
+
+    def has_room(self) -> bool:
+        busy = sum(inbox.activation.cascade.busy for inbox in self.inboxes.values())
+        return busy <= self.engine.settings.max_live
+
+    def as_published(self, flow: Flow) -> Flow:
+        """With the code that was synced, whatever the project's folder holds by now."""
+        if flow.origin is None:
+            return flow
+        return Flow(flow.document | {"origin": flow.origin | {"pinned": True}}, flow.digest)
+
+    def last_values(self, wiring: Wiring) -> Readings:
+        """A stored value that no longer fits its port is passed over."""
+        stored = self.journal.values(wiring.ports).items()
+        return self.initial(wiring) | {n: r for n, r in stored if wiring.fits(n, r.value)}
+
+    def initial(self, wiring: Wiring) -> Readings:
+        """Those of the other flows that it reads, too. They are never stored, and have no time."""
+        others = filter(None, map(self._register.find, wiring.neighbours))
+        values = ChainMap(wiring.initial, *(other.wiring.initial for other in others))
+        return {name: Reading(value, 0.0) for name, value in values.items() if name in wiring.ports}
+
+    def post(self, values: Json, node: str = "") -> None:
+        """Values by message, from outside any flow or through a webhook's node."""
+        self.journal.post(values, partial(self._send, depth=0, source="", node=node))
+
+    def computed(self, activation: Activation, values: Json, depth: int) -> Readings:
+        readings = self.journal.note(values) if values else {}
+        if readings:
+            activation.latest |= readings
+            self._note_seen(activation.flow.name, readings)
+            self._send(readings, depth + 1, activation.flow.name, "")
+        return readings
+
+    def _send(self, readings: Readings, depth: int, source: str, node: str) -> None:
+        message = {"readings": readings, "depth": depth, "source": source, "node": node}
+        self.engine.transport.publish(TOPIC, message)
+        for name, (value, ts, _) in readings.items():
+            batch = {"name": name, "step": None, "times": [ts], "values": [value]}
+            self.engine.announce("values", flow=name.partition(".")[0], run=None, **batch)
+
+    def hear(self, message: Json) -> None:
+        with self.lock:
+            for flow, inbox in self.inboxes.items():
+                activation = inbox.activation
+                if flow == message["source"] or not activation.listening:
+                    continue
+                readings = {
+                    name: Reading(*reading)
+                    for name, reading in message["readings"].items()
+                    if name in inbox.seen
+                }
+                if message["node"] in activation.states:
+                    activation.count(activation.nodes[message["node"]])
+                if inbox.early is None:
+                    self._deliver(inbox, readings, message["depth"])
+                elif readings:
+                    inbox.early.append((readings, message["depth"]))
+
+    def _deliver(self, inbox: Inbox, readings: Readings, depth: int) -> None:
+        readings = {n: r for n, r in readings.items() if r.ts > inbox.recovered.get(n, 0)}
+        if readings:
+            self._note_seen(inbox.activation.flow.name, readings)
+            inbox.activation.deliver(readings, depth)
+
+    def _note_seen(self, flow: str, readings: Readings) -> None:
+        if inbox := self.inboxes.get(flow):
+            inbox.seen |= {n: max(r.ts, inbox.seen[n]) for n, r in readings.items()}
+            self.journal.note_seen(flow, inbox.seen)
+
+    def catch_up(self, inbox: Inbox) -> None:
+        """Deliver what was stored and never arrived: the transport lost it, or nobody listened."""
+        starting = inbox.early is not None
+        before = float("inf") if starting else time.time() - UNDER_WAY
+        stored = self.journal.values(inbox.seen)
+        missed: dict[float, Readings] = defaultdict(dict)
+        for name, last in stored.items():
+            if last.ts > inbox.seen[name]:
+                for reading in [*self.journal.history(name, inbox.seen[name]), last]:
+                    missed[reading.ts][name] = reading
+        with self.lock:
+            for ts in sorted(ts for ts in missed if ts < before and inbox.activation.listening):
+                readings = {n: r for n, r in missed[ts].items() if ts > inbox.seen[n]}
+                self._deliver(inbox, readings, 0)
+                inbox.recovered |= dict.fromkeys(readings, ts)
+            for readings, depth in inbox.early or ():
+                self._deliver(inbox, readings, depth)
+            inbox.early = None
