@@ -18,7 +18,7 @@ ON_BOTH_SET_UPS = ("engine", "cache", "workers", "live")
 
 
 def pytest_generate_tests(metafunc):
-    """The suites of runs, the cache, workers and live flows also run on PostgreSQL, Redis and S3."""
+    """These suites also run on PostgreSQL, Redis and S3."""
     if (
         "set_up" in metafunc.fixturenames
         and metafunc.definition.path.parent.name in ON_BOTH_SET_UPS

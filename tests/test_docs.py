@@ -4,24 +4,15 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from fluksio.cli import VERBS
 from fluksio.cli.serving import SETTINGS
 from fluksio_core.plugins import load_plugins
+from manual import ROOT, blocks, text
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def text(page):
-    return (ROOT / page).read_text()
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", text(page), re.DOTALL)
 
 
 def test_every_hook_plugin_verb_and_setting_is_documented():

@@ -3,9 +3,8 @@
 import math
 import time
 
-from living import formula, kind
-
 from harness import GATED, events_until, eventually, is_alive, node, port, stream
+from living import formula, kind
 
 DOUBLE = formula("double", ["x"], "y", "2 * x")
 COUNTING = """
@@ -243,7 +242,11 @@ def test_nothing_that_a_run_computes_reaches_live_state(engine, house):
 
 
 def test_a_live_node_is_never_cached_and_passes_artifacts(house):
-    save = "import fluksio, time\ndef process(x):\n  return {'blob': fluksio.save_artifact(b'%d' % time.time_ns())}"
+    save = """
+    import fluksio, time
+    def process(x):
+        return {"blob": fluksio.save_artifact(b"%d" % time.time_ns())}
+    """
     load = formula(
         "load",
         ["blob:artifact"],

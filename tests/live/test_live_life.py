@@ -1,0 +1,69 @@
+"""Restarts, capacity and workers."""
+
+import pytest
+
+from harness import GATED, eventually, is_alive, node
+from living import House, formula
+
+DOUBLE = formula("double", ["x"], "y", "2 * x")
+PID = formula("where", ["x"], "pid:int", "__import__('os').getpid()")
+
+
+@pytest.mark.embedded
+def test_values_history_and_the_switch_survive_a_stop_and_a_kill(serve):
+    engine = serve()
+    home, idle = House(engine, "home", [DOUBLE, PID]), House(engine, "idle", [DOUBLE])
+    engine.client.stop("idle")
+    home.post(x=1)
+    home.post(x=2)
+    engine.stop()
+
+    home.engine = idle.engine = engine = serve()
+    assert (home.value("y"), home.history("y")) == (4, [2, 4])
+    eventually(lambda: home.state()["active"])
+    home.post(x=3)
+    eventually(lambda: len(home.history("pid")) == 3 and home.history("y") == [2, 4, 6])
+    pid = home.value("pid")
+    home.post(x=4)
+    engine.process.kill()
+    engine.process.wait()
+
+    home.engine = idle.engine = engine = serve()
+    assert home.value("x") == 4
+    eventually(lambda: home.state()["active"], 10)  # without waiting for the lease
+    home.post(x=5)
+    home.reaches(y=10)
+    assert home.history("y") in ([2, 4, 6, 8, 10], [2, 4, 6, 10])
+    assert not is_alive(pid) and not idle.state()["enabled"]
+
+
+@pytest.mark.embedded
+def test_live_work_and_runs_have_capacities_of_their_own(serve, tmp_path):
+    engine, gate = serve("--max-runs", "1", "--max-live", "1"), tmp_path / "gate"
+    stuck = engine.start(engine.single(GATED, inputs={"gate:str": str(gate)}))
+    eventually(lambda: stuck.refresh().status == "running")
+    home = House(engine, "home", [DOUBLE, node("wait", GATED, ["gate:str"])])
+
+    home.post(x=1)
+    home.reaches(y=2)
+    stuck.cancel()
+    home.post(gate=str(gate))
+    eventually(lambda: home.node("wait")["status"] == "running")
+    home.post(x=2)
+    assert engine.result(engine.single("def process(): return {'a': 1}", "a")) == {"a": 1}
+    assert home.value("y") == 2
+    gate.touch()
+    home.reaches(y=4)
+
+
+def test_a_live_node_keeps_its_runner_on_a_worker(house, agent):
+    source = "n = 0\ndef process(x):\n    global n\n    n += 1\n    yield {'n': n}"
+    home = house([node("remote", source, ["x"], ["n:int"], device="gpu"), DOUBLE])
+
+    home.post(x=1)
+    home.reaches(y=2)
+    assert home.value("n") is None
+    agent()
+    home.post(x=2)
+
+    home.reaches(n=2)
