@@ -1,4 +1,4 @@
-"""The HTTP API, the flow socket, and the tokens that guard them."""
+"""The HTTP API, the flow socket, dashboards, and the tokens that guard them."""
 
 from __future__ import annotations
 
@@ -21,14 +21,15 @@ def add_hooks(manager: pluggy.PluginManager) -> None:
 
 @hookimpl
 def tables() -> Tables:
-    from fluksio_web.api_tokens import TABLES
+    from fluksio_web.storage import TABLES
 
     return TABLES
 
 
 @hookimpl(optionalhook=True)
 def web_routes(engine: Engine, blueprint: Any) -> None:
+    from fluksio_web.dashboards import routes as dashboards
     from fluksio_web.routes import artifacts, events, exports, flows, metrics, runs, secrets, table
 
-    for module in (flows, secrets, runs, table, metrics, exports, artifacts, events):
+    for module in (flows, secrets, runs, table, metrics, exports, artifacts, events, dashboards):
         module.add_routes(blueprint, engine)

@@ -2,32 +2,19 @@
 
 import secrets
 import time
-from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import Column, Double, ForeignKey, MetaData, Table, Text, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 
 from fluksio_core.errors import NotFound
-from fluksio_core.interfaces import Tables
 from fluksio_core.store.database import Database, Row
-from fluksio_core.tokens import Tokens, hash_token, token_table
+from fluksio_core.tokens import Tokens, hash_token
+from fluksio_web.storage import api_tokens, passes
 
 Kind = Literal["link", "session"]
 ROLES = ("viewer", "member", "admin")
 """Each may do what the ones before it may."""
 LIFETIMES: dict[Kind, int] = {"link": 3600, "session": 30 * 86400}
-
-metadata = MetaData()
-api_tokens = token_table("tokens", metadata, Column("role", Text, nullable=False))
-passes = Table(
-    "passes",
-    metadata,
-    Column("hash", Text, primary_key=True),
-    Column("kind", Text, nullable=False),
-    Column("token", Text, ForeignKey("tokens.hash", ondelete="CASCADE"), nullable=False),
-    Column("expires_at", Double, nullable=False),
-)
-TABLES = Tables("web", metadata, Path(__file__).with_name("migrations"), head="web_1")
 
 THIS_PASS = passes.c.hash == bindparam("hash")
 EXPIRED = passes.c.expires_at < bindparam("now")

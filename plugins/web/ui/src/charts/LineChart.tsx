@@ -2,7 +2,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { rounded } from "../app/format";
 import { Grid, gutterFor, pointIn, Swatch, useDrag, useSize } from "./frame";
 import { type Line, nearestIndex, paint } from "./lines";
-import { extent, isDrawable, numberAxis, type Range } from "./scales";
+import { clockAxis, clockText, extent, isDrawable, numberAxis, type Range } from "./scales";
 
 const [TOP, RIGHT, BOTTOM] = [8, 22, 24];
 const READOUT_ROWS = 10;
@@ -12,6 +12,8 @@ export interface LineChartProps {
   title: string;
   xLabel: string;
   lines: Line[];
+  /** Whether x is in seconds since the epoch. */
+  clock?: boolean;
   logX?: boolean;
   logY?: boolean;
   /** The line to bring forward. */
@@ -20,9 +22,10 @@ export interface LineChartProps {
   onZoom: (zoom?: Range) => void;
 }
 
-function layOut({ lines, zoom, logX, logY }: LineChartProps, width: number, height: number) {
+function layOut(props: LineChartProps, width: number, height: number) {
+  const { lines, zoom, clock, logX, logY } = props;
   const xs = lines.map((line) => line.xs);
-  const domain = zoom && isDrawable(zoom[0], logX) ? zoom : extent(xs, logX);
+  const domain = zoom && isDrawable(zoom[0], logX) ? zoom : extent(xs, logX, clock ? 1 : undefined);
   const inView = (x = Number.NaN) => x >= domain[0] && x <= domain[1];
   const ys = lines.map((line) =>
     (line.raw ?? line.ys).filter((_, index) => inView(line.xs[index])),
@@ -31,7 +34,8 @@ function layOut({ lines, zoom, logX, logY }: LineChartProps, width: number, heig
   const y = numberAxis(extent(ys, logY), down, { log: logY, spacing: 36, inset: 6 });
   const across: Range = [gutterFor(y), width - RIGHT];
   const whole = xs.every((column) => column.every(Number.isInteger));
-  const x = numberAxis(domain, across, { log: logX, spacing: 80, inset: 3, whole });
+  const options = { log: logX, spacing: 80, inset: 3, whole };
+  const x = (clock ? clockAxis : numberAxis)(domain, across, options);
   return { x, y, across, down, domain, logY, top: TOP };
 }
 
@@ -54,7 +58,7 @@ function readingsAt(cursor: Cursor, lines: Line[], plot: Layout) {
 
 /** Curves with a readout. Drag or press + to zoom; double-click or press Escape to go back. */
 export function LineChart(props: LineChartProps) {
-  const { title, xLabel, lines, zoom, logX, logY, focus, onZoom } = props;
+  const { title, xLabel, lines, zoom, clock, logX, logY, focus, onZoom } = props;
   const { ref, width, height } = useSize();
   const canvas = useRef<HTMLCanvasElement>(null);
   const [cursor, setCursor] = useState<Cursor>();
@@ -77,7 +81,9 @@ export function LineChart(props: LineChartProps) {
   }, [lines, plot, focus, width, height]);
 
   function zoomTo(span: Range) {
-    onZoom(span.map((x) => Number(plot.x.valueAt(within(x)).toPrecision(10))) as Range);
+    onZoom(
+      span.map((x) => Number(plot.x.valueAt(within(x)).toPrecision(clock ? 13 : 10))) as Range,
+    );
   }
   const drag = useDrag(
     (event) => within(pointIn(event).x),
@@ -148,16 +154,14 @@ export function LineChart(props: LineChartProps) {
       </svg>
       {cursor && nearest && (
         <div class={`readout ${cursor.x > width / 2 ? "left" : "right"}`} role="status">
-          <b>
-            {xLabel} {rounded(nearest.x, 6)}
-          </b>
+          <b>{clock ? clockText(nearest.x) : `${xLabel} ${rounded(nearest.x, 6)}`}</b>
           {readings
             .toSorted((a, b) => b.y - a.y)
             .map(({ line, x, y, raw }) => (
               <div key={line.id} class={line === nearest.line ? "nearest" : ""}>
                 <Swatch color={line.color} />
                 <span class="clip">{line.label}</span>
-                {x !== nearest.x && <small>at {rounded(x)}</small>}
+                {x !== nearest.x && <small>at {clock ? clockText(x) : rounded(x)}</small>}
                 <b>{rounded(y, 5)}</b>
                 {raw !== undefined && <small>({rounded(raw, 5)})</small>}
               </div>

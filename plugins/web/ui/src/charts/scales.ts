@@ -1,4 +1,4 @@
-import { scaleLinear, scaleLog } from "d3-scale";
+import { scaleLinear, scaleLog, scaleTime } from "d3-scale";
 import { rounded } from "../app/format";
 
 export type Range = [number, number];
@@ -35,7 +35,8 @@ export const heat = (share: number) => `oklch(${0.55 + 0.2 * share} 0.17 ${255 +
 export const isDrawable = (value: number, log?: boolean) =>
   Number.isFinite(value) && (!log || value > 0);
 
-export function extent(columns: number[][], log?: boolean): Range {
+/** `around` is the room on each side of a lone value. */
+export function extent(columns: number[][], log?: boolean, around?: number): Range {
   let [low, high] = [Infinity, -Infinity];
   for (const column of columns) {
     for (const value of column) {
@@ -46,7 +47,7 @@ export function extent(columns: number[][], log?: boolean): Range {
   }
   if (low > high) return log ? [1, 10] : [0, 1];
   if (low < high) return [low, high];
-  const margin = Math.abs(low) / 2 || 1;
+  const margin = around ?? (Math.abs(low) / 2 || 1);
   return [low - margin, high + margin];
 }
 
@@ -64,6 +65,35 @@ interface AxisOptions {
   /** Pixels left free at both ends. */
   inset?: number;
   whole?: boolean;
+}
+
+const DAY = 86_400;
+
+/** The local time of day, of seconds since the epoch. */
+export const clockText = (seconds: number) =>
+  new Date(seconds * 1000).toLocaleTimeString(undefined, { hourCycle: "h23" });
+
+/** An axis of seconds since the epoch, labelled in local time. */
+export function clockAxis(domain: Range, pixels: Range, options: AxisOptions): Axis {
+  const axis = numberAxis(domain, pixels, options);
+  const count = Math.max(2, Math.abs(pixels[1] - pixels[0]) / options.spacing / 1.5);
+  const moments = scaleTime(
+    domain.map((seconds) => seconds * 1000),
+    pixels,
+  ).ticks(count);
+  const fine = moments.some((moment) => moment.getMilliseconds());
+  const format = new Intl.DateTimeFormat(undefined, {
+    hourCycle: "h23",
+    minute: "2-digit",
+    ...(domain[1] - domain[0] > DAY && { month: "short", day: "numeric" }),
+    ...(fine ? { fractionalSecondDigits: 3 } : { hour: "2-digit" }),
+    ...((fine || moments.some((moment) => moment.getSeconds())) && { second: "2-digit" }),
+  });
+  const ticks = moments.map((moment) => ({
+    at: axis.place(moment.getTime() / 1000),
+    text: format.format(moment),
+  }));
+  return { ...axis, ticks };
 }
 
 export function numberAxis(domain: Range, [start, end]: Range, options: AxisOptions): Axis {

@@ -12,9 +12,9 @@ import { smoothed } from "../charts/lines";
 import { Select, Toggle } from "../parts/forms";
 import { Loaded, Notice } from "../parts/states";
 
-const MOST_RUNS = 50;
+export const MOST_RUNS = 50;
 const FIRST_CHARTS = 12;
-const POINTS = 1500;
+export const POINTS = 1500;
 
 export interface Subject {
   run: Run;
@@ -32,7 +32,11 @@ const queuedLast = (a: Subject, b: Subject) =>
   Number(a.run.status === "queued") - Number(b.run.status === "queued");
 
 /** A run that ends changes the revision, so its last points are always read. */
-function useRunQuery<T>(subjects: Subject[], key: unknown, load: (ids: string[]) => Promise<T>) {
+export function useRunQuery<T>(
+  subjects: Subject[],
+  key: unknown,
+  load: (ids: string[]) => Promise<T>,
+) {
   const runs = subjects.map(({ run }) => run).sort((a, b) => a.id.localeCompare(b.id));
   const ids = runs.map((run) => run.id);
   const pollMs = () => runs.some((run) => run.status === "running") && BUSY_POLL_MS;

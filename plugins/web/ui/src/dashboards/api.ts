@@ -1,0 +1,114 @@
+import { get, list, part, type Query, send } from "../api/client";
+import type { Run, Value, Values } from "../api/types";
+
+export type Control = "button" | "switch" | "slider" | "input" | "dropdown";
+export type WidgetType = "chart" | "stat" | "gauge" | "markdown" | "image" | Control;
+
+export interface Box {
+  x: number;
+  y: number;
+  w: number;
+  h: number;
+}
+
+export interface Series {
+  message: string;
+  label?: string;
+}
+
+export interface Pin {
+  metric: string;
+  flow?: string;
+  latest?: number;
+  group?: string;
+  ids?: string[];
+}
+
+export interface Option {
+  label?: string;
+  value: Value;
+}
+
+/** Each type of widget takes some of these. */
+export interface Config {
+  source?: "live" | "runs";
+  series?: Series[];
+  runs?: Pin;
+  log_y?: boolean;
+  message?: string;
+  unit?: string;
+  precision?: number;
+  min?: number;
+  max?: number;
+  step?: number;
+  content?: string;
+  target?: string;
+  label?: string;
+  value?: Value;
+  options?: Option[];
+}
+
+export interface Widget {
+  id: string;
+  type: WidgetType;
+  title: string;
+  layout: { lg: Box };
+  config: Config;
+}
+
+interface Described {
+  name: string;
+  title: string;
+  columns: number;
+  version: number;
+  has_draft: boolean;
+  published: boolean;
+  updated_at: string;
+}
+
+export interface Dashboard extends Described {
+  widgets: Widget[];
+}
+
+export interface Summary extends Described {
+  widget_count: number;
+  flows: string[];
+}
+
+export interface Bindable {
+  name: string;
+  flow: string;
+  live: boolean;
+  dtype: string;
+  stream: boolean;
+  input: boolean;
+}
+
+export interface Point {
+  ts: number;
+  value: Value;
+}
+
+const one = (name: string) => `/dashboards/${part(name)}`;
+
+export const dashboards = {
+  all: () => list<Summary>("/dashboards"),
+  get: (name: string, draft: boolean) => get<Dashboard>(one(name), { draft: draft || undefined }),
+  create: (name: string, title: string) => send<Dashboard>("POST", one(name), { title }),
+  save: (dashboard: Dashboard) => send<Dashboard>("PUT", one(dashboard.name), dashboard),
+  publish: ({ name, version }: Dashboard) =>
+    send<Dashboard>("POST", `${one(name)}/publish`, { version }),
+  discard: ({ name, version }: Dashboard) =>
+    send<Dashboard>("POST", `${one(name)}/discard-draft`, { version }),
+  remove: (name: string) => send("DELETE", one(name)),
+  fromFlow: (flow: string) => send<Dashboard>("POST", `/dashboards/from-flow/${part(flow)}`),
+  bindable: () => list<Bindable>("/dashboards/bindable-messages"),
+
+  startedRuns: (query: Query) => get<Run[]>("/runs/started", query),
+  runValues: async (ids: string[], names: string[]): Promise<Record<string, Values>> =>
+    ids.length && names.length ? get("/runs/values", { ids, names }) : {},
+
+  history: async (message: string) =>
+    (await get<{ points: Point[] }>(`/messages/${part(message)}/history`)).points,
+  post: (message: string, value: unknown) => send("POST", `/messages/${part(message)}`, { value }),
+};

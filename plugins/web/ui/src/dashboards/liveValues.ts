@@ -1,0 +1,92 @@
+/** The live messages of a page. However fast they come, each is told of once a frame. */
+import { connect, type SocketEvent } from "../api/socket";
+import type { Value } from "../api/types";
+import { Store } from "../app/store";
+import { dashboards, type Point } from "./api";
+import { flowOf, linesIn, unique } from "./bindings";
+
+/** As many as the engine keeps. */
+const MOST_POINTS = 1000;
+const RESYNC_MS = 1000;
+
+export class LiveValues {
+  /** Has a new value after each frame in which something arrived. */
+  readonly frames = new Store(0);
+  private points = new Map<string, Point[]>();
+  private charted = new Set<string>();
+  private frame = 0;
+
+  first(message: string): Point | undefined {
+    return this.points.get(message)?.[0];
+  }
+
+  last(message: string): Point | undefined {
+    return this.points.get(message)?.at(-1);
+  }
+
+  history(message: string): Point[] {
+    return this.points.get(message)?.slice(-MOST_POINTS) ?? [];
+  }
+
+  /** Follow these messages, with the past of those that are charted, until the result is called. */
+  follow(messages: string[], charted: string[]): () => void {
+    this.points = new Map(messages.map((name) => [name, this.points.get(name) ?? []]));
+    this.charted = new Set(charted);
+    if (!messages.length) return () => {};
+    const [first, ...others] = unique(messages.map(flowOf));
+    const query = { flow: others.length ? "" : first, of: "live", types: ["values"] };
+    let timer: number | undefined;
+
+    const hear = (events: SocketEvent[]) => {
+      for (const event of events) {
+        if (event.type === "snapshot") this.restart(event.values ?? {});
+        // What was dropped may be a message's last value, and a new connection brings those.
+        else if (event.type === "gap") timer ??= setTimeout(reconnect, RESYNC_MS);
+        else if (event.name) this.add(event.name, { ts: event.ts, value: event.value as Value });
+      }
+    };
+    let leave = connect(query, hear);
+    function reconnect() {
+      leave();
+      [leave, timer] = [connect(query, hear), undefined];
+    }
+    return () => {
+      clearTimeout(timer);
+      leave();
+    };
+  }
+
+  private restart(values: NonNullable<SocketEvent["values"]>): void {
+    for (const [name, points] of this.points) {
+      const last = values[name] as Point | undefined;
+      const earlier = this.charted.has(name) && last ? points.filter((p) => p.ts < last.ts) : [];
+      this.points.set(name, last ? [...earlier, last] : []);
+      // Without its past, a chart still draws what comes from now on.
+      if (this.charted.has(name)) this.recall(name).catch(() => undefined);
+    }
+    this.tell();
+  }
+
+  private async recall(name: string): Promise<void> {
+    const past = await dashboards.history(name);
+    const [heard, end] = [this.points.get(name), past.at(-1)?.ts];
+    if (!heard || end === undefined) return;
+    this.points.set(name, [...past, ...heard.filter(({ ts }) => ts > end)]);
+    this.tell();
+  }
+
+  private add(name: string, point: Point): void {
+    const points = this.points.get(name);
+    if (!points) return;
+    if (!this.charted.has(name) || linesIn(point.value)) points.length = 0;
+    if (points.push(point) > 2 * MOST_POINTS) points.splice(0, MOST_POINTS);
+    this.tell();
+  }
+
+  private tell(): void {
+    this.frame ||= requestAnimationFrame(() => {
+      this.frame = 0;
+      this.frames.set(this.frames.value + 1);
+    });
+  }
+}

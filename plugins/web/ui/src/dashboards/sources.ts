@@ -1,0 +1,134 @@
+/** Where a page's widgets get their values: chosen runs, or live state and the newest runs. */
+import { createContext } from "preact";
+import { useContext, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { api } from "../api/client";
+import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
+import { isPending, type Run, type Value, type Values } from "../api/types";
+import { shortId } from "../app/format";
+import { colorOf } from "../charts/scales";
+import { MOST_RUNS, type Subject } from "../compare/Curves";
+import { subjectsOf } from "../compare/subjects";
+import { type Bindable, dashboards, type Widget } from "./api";
+import { bindingOf, flowOf, isBinding, messageOf, seriesOf, unique, valueAt } from "./bindings";
+import { LiveValues } from "./liveValues";
+
+export interface Sources {
+  /** Whether the page was opened against runs. */
+  chosen: boolean;
+  messages: Bindable[];
+  subjects: Subject[];
+  /** Of the first run of each flow. */
+  values: Values;
+  live: LiveValues;
+  isLive: (name: string) => boolean;
+}
+
+export const SourcesContext = createContext(undefined as unknown as Sources);
+export const useSources = () => useContext(SourcesContext);
+
+export const pace = (subjects: Subject[]) =>
+  subjects.some(({ run }) => isPending(run)) ? BUSY_POLL_MS : IDLE_POLL_MS;
+
+/** Those of some runs that still exist, in the order given, named by what sets them apart. */
+export async function subjectsFor(ids: string[]): Promise<Subject[]> {
+  if (!ids.length) return [];
+  const subjects = subjectsOf(await api.table({ ids: ids.slice(0, MOST_RUNS) }));
+  const place = ({ run }: Subject) => ids.findIndex((id) => run.id.startsWith(id));
+  return subjects.sort((a, b) => place(a) - place(b));
+}
+
+async function newestOf(flows: string[]): Promise<Subject[]> {
+  const found = await Promise.all(flows.map((flow) => dashboards.startedRuns({ flow })));
+  return found.flat().map((run) => ({ run, label: shortId(run.id), color: colorOf(0) }));
+}
+
+async function withValues(subjects: Subject[], names: string[]) {
+  const firsts = unique(names.map(flowOf)).flatMap(
+    (flow) => subjects.find(({ run }) => run.flow === flow)?.run.id ?? [],
+  );
+  const byRun = await dashboards.runValues(firsts, names);
+  return { subjects, values: Object.assign({}, ...Object.values(byRun)) as Values };
+}
+
+/** `sources` is there once it is known what is live and which runs are shown. */
+export function useSourcesOf(widgets: Widget[], ids: string[]) {
+  const chosen = ids.length > 0;
+  const bindable = useQuery("bindable", dashboards.bindable, { pollMs: () => IDLE_POLL_MS });
+  const messages = bindable.data;
+  const liveFlows = new Set(chosen ? [] : messages?.flatMap((m) => (m.live ? m.flow : [])));
+  const isLive = (name: string) => liveFlows.has(flowOf(name));
+
+  const single = unique(widgets.map(bindingOf).filter(isBinding));
+  const charted = widgets.flatMap(seriesOf).map(({ message }) => message);
+  const names = single.filter((name) => !isLive(name));
+  const flows = unique([...single, ...charted].filter((name) => !isLive(name)).map(flowOf));
+  const shown = useQuery(
+    messages && [ids, flows, names],
+    async () => messages && withValues(await (chosen ? subjectsFor(ids) : newestOf(flows)), names),
+    {
+      follows: (run) => (chosen ? ids.some((id) => run.startsWith(id)) : flows.length > 0),
+      pollMs: (data) => pace(data?.subjects ?? []),
+    },
+  );
+
+  const live = useMemo(() => new LiveValues(), []);
+  const known = new Set(messages?.map(({ name }) => name));
+  const followed = (all: string[]) =>
+    unique(all.filter(isLive).map(messageOf)).filter((name) => known.has(name));
+  const [wanted, recalled] = [followed([...single, ...charted]), followed(charted)];
+  useLayoutEffect(() => live.follow(wanted, recalled), [`${wanted} ${recalled}`]);
+
+  const data = messages && shown.data && { ...shown.data, chosen, messages, live, isLive };
+  return { data, error: bindable.error ?? shown.error, stale: shown.stale };
+}
+
+/** Draw again, at most once a frame, when one of these live messages has changed. */
+export function useLive(messages: string[]): number {
+  const { live } = useSources();
+  const [revision, setRevision] = useState(0);
+  useLayoutEffect(() => {
+    const state = () => messages.flatMap((name) => [live.last(name), live.first(name)]);
+    let seen = state();
+    return live.frames.subscribe((frame) => {
+      const now = state();
+      if (now.some((point, index) => point !== seen[index])) setRevision(frame);
+      seen = now;
+    });
+  }, [live, messages.join()]);
+  return revision;
+}
+
+export interface Reading {
+  value?: Value;
+  /** When a live value arrived. */
+  ts?: number;
+  /** The run that the value is from. */
+  run?: Run;
+  /** Why there is no value. */
+  lack: string;
+}
+
+export function lackOf(name: string, { chosen, messages, subjects, isLive }: Sources): string {
+  if (!isBinding(name)) return "Choose a message.";
+  const flow = flowOf(name);
+  const runs = subjects.map(({ run }) => run).filter((run) => run.flow === flow);
+  if (runs.some(isPending)) return "No value yet.";
+  if (chosen && !runs.length) return `None of these runs is of ${flow}.`;
+  if (!chosen && !messages.some((message) => message.name === messageOf(name)))
+    return `No published flow has the message ${messageOf(name)}.`;
+  if (isLive(name)) return "No value yet.";
+  return runs.length ? "No value was recorded." : `${flow} has not run yet.`;
+}
+
+/** The one value that a tile or a control shows. */
+export function useReading(name: string): Reading {
+  const sources = useSources();
+  useLive(sources.isLive(name) ? [messageOf(name)] : []);
+  const lack = lackOf(name, sources);
+  if (sources.isLive(name)) {
+    const last = sources.live.last(messageOf(name));
+    return { value: valueAt(name, last?.value), ts: last?.ts, lack };
+  }
+  const run = sources.subjects.find((subject) => subject.run.flow === flowOf(name))?.run;
+  return { value: isBinding(name) ? sources.values[name] : undefined, run, lack };
+}
