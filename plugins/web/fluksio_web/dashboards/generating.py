@@ -13,10 +13,12 @@ LONGEST_NAME = 128
 
 
 def ports_of(flow: Flow) -> dict[str, Port]:
-    """A flow's own messages by their bare names: its inputs, then what its nodes provide."""
-    provided = (port for node in flow.nodes for port in node.provides)
-    ports = [*(entry.spec for entry in flow.inputs.values()), *provided]
-    return {port.name: port for port in ports if "." not in port.name}
+    """A flow's own messages by their bare names. Where ports differ, the provider's counts."""
+    ports = {name: entry.spec for name, entry in flow.inputs.items()}
+    ports |= {port.name: port for node in flow.nodes for port in node.provides}
+    for node in flow.nodes:  # in a live flow, these wait for a posted value
+        ports |= {port.name: port for port in node.requires if port.name not in ports}
+    return {name: port for name, port in ports.items() if "." not in name}
 
 
 def dashboard_for(flow: Flow) -> Json:

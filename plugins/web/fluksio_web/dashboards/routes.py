@@ -126,7 +126,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         return counted(
             [
                 {"name": f"{flow.name}.{name}", "flow": flow.name, "live": flow.mode == "live"}
-                | {"dtype": port.dtype, "stream": port.stream, "input": name in flow.inputs}
+                | {"dtype": port.dtype, "stream": port.stream, "input": name not in flow.providers}
                 for flow in flows
                 for name, port in ports_of(flow).items()
             ]
