@@ -46,8 +46,15 @@ def noisy_curve(count: int) -> Points:
 
 
 def add_series(database: Database, run_id: str, name: str, points: Points) -> None:
-    writer, key = SeriesWriter(), {"run_id": run_id, "name": name}
+    add_series_to_all(database, [run_id], name, points)
+
+
+def add_series_to_all(database: Database, ids: Sequence[str], name: str, points: Points) -> None:
+    writer = SeriesWriter()
     writer.add(points)
+    summary = writer.summary() | {"source_run": None, "source_name": None}
+    pieces = list(writer.take_chunks())
+    keys = [{"run_id": run_id, "name": name} for run_id in ids]
     with database.write() as tx:
-        tx.upsert(series, [key | writer.summary() | {"source_run": None, "source_name": None}])
-        tx.upsert(chunks, [key | chunk for chunk in writer.take_chunks()])
+        tx.upsert(series, [key | summary for key in keys])
+        tx.upsert(chunks, [key | piece for key in keys for piece in pieces])

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import BinaryIO
 
 from fluksio.cli.engines import connect, engine_arguments
+from fluksio.cli.filtering import listing_arguments
 from fluksio.cli.output import open_stream, report
 from fluksio.errors import ClientError
 from fluksio.sdk.client import Json
@@ -15,7 +16,7 @@ from fluksio.sdk.files import whole_file
 
 FORMATS = ("csv", "jsonl", "parquet")
 EXTENSIONS = {f".{name}": name for name in FORMATS} | {".ndjson": "jsonl", ".pq": "parquet"}
-SHARED = ("flow", "ids", "group", "status", "since", "until")
+SHARED = ("flow", "ids", "group", "status", "since", "until", "where", "sort", "order")
 OWN = {"metrics": ("name", "stride"), "runs": ("params", "metrics")}
 
 
@@ -28,6 +29,7 @@ def export_arguments(parser: ArgumentParser) -> None:
     add("--status", help="only those ok, error, ...")
     add("--since", metavar="TIME", help="only those submitted at or after it (ISO 8601; UTC)")
     add("--until", metavar="TIME", help="only those submitted before it")
+    listing_arguments(parser)
     add("--format", choices=FORMATS, help="by the extension of -o, or else csv")
     add("-o", "--output", default="-", metavar="FILE", help="where to write (standard output)")
     add("--list", action="store_true", help="print the names that the runs have, and no rows")

@@ -5,24 +5,31 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from fluksio.cli.engines import connect, engine_arguments, named_runs, settings
+from fluksio.cli.filtering import bulk_arguments, warn_of_refusals
 from fluksio.cli.output import count, report
 from fluksio.errors import ClientError
 from fluksio.sdk.address import FOLDER, global_home, write_client_file
-from fluksio.sdk.client import PENDING, Client
+from fluksio.sdk.client import PENDING, Client, Json
 
 
 def cancel_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="*", metavar="RUN")
     parser.add_argument("--group", metavar="ID", help="the unfinished runs of this sweep")
+    bulk_arguments(parser)
     engine_arguments(parser)
 
 
 def cancel(arguments: Namespace) -> int:
-    if bool(arguments.runs) == bool(arguments.group):
-        raise ClientError("Name either the runs to cancel, or a sweep with --group.")
+    if sum(map(bool, (arguments.runs, arguments.group, arguments.where))) != 1:
+        raise ClientError(
+            "Name either the runs to cancel, a sweep with --group, or a filter with --where."
+        )
     with connect(arguments) as client:
-        if arguments.group:
-            number = client.cancel_group(arguments.group)
+        if not arguments.runs:
+            if arguments.where:
+                number = client.cancel_where(arguments.where, arguments.expect)["count"]
+            else:
+                number = client.cancel_group(arguments.group)
             return report(
                 {"count": number}, [f"cancelled {count(number, 'run')}"], as_json=arguments.json
             )
@@ -39,21 +46,46 @@ def cancel(arguments: Namespace) -> int:
 def delete_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="*", metavar="RUN")
     parser.add_argument("--flow", metavar="F", help="every run of this flow")
+    bulk_arguments(parser)
     engine_arguments(parser)
 
 
 def delete(arguments: Namespace) -> int:
-    if bool(arguments.runs) == bool(arguments.flow):
-        raise ClientError("Name either the runs to delete, or a flow's whole history with --flow.")
+    if sum(map(bool, (arguments.runs, arguments.flow, arguments.where))) != 1:
+        raise ClientError(
+            "Name either the runs to delete, a flow's whole history with --flow, or a filter "
+            "with --where."
+        )
     with connect(arguments) as client:
-        runs = named_runs(client, arguments.runs)
-        for run in runs:
-            if run["status"] == "running":
-                raise ClientError(f"Run {run['id']} is running. Cancel it first.")
-        for run in runs:
-            client.delete(run["id"])
-        number = len(runs) or client.delete_runs(arguments.flow)
-    return report({"count": number}, [f"deleted {count(number, 'run')}"], as_json=arguments.json)
+        if arguments.flow:
+            outcome = {"count": client.delete_runs(arguments.flow), "failed": []}
+        elif arguments.where:
+            outcome = _delete_matching(client, arguments.where, arguments.expect)
+        else:
+            outcome = _delete_named(client, arguments.runs)
+    number = outcome["count"]
+    report({"count": number}, [f"deleted {count(number, 'run')}"], as_json=arguments.json)
+    return warn_of_refusals(outcome)
+
+
+def _delete_named(client: Client, ids: list[str]) -> Json:
+    runs = named_runs(client, ids)
+    for run in runs:
+        if run["status"] == "running":
+            raise ClientError(f"Run {run['id']} is running. Cancel it first.")
+    body = {"action": "delete", "ids": [run["id"] for run in runs]}
+    return dict(client.request("POST", "/runs/bulk", body))
+
+
+def _delete_matching(client: Client, where: str, expect: int | None) -> Json:
+    if expect is None and (number := client.count(where)):
+        total = client.count()
+        share = "all" if number == total else f"{number} of"
+        raise ClientError(
+            f"The filter matches {share} {count(total, 'run')}. Nothing was deleted: "
+            f"to go ahead, add --expect {number}."
+        )
+    return client.delete_where(where, expect or 0)
 
 
 def secrets_arguments(parser: ArgumentParser) -> None:

@@ -1,6 +1,7 @@
 """How the CLI writes values, runs and tables."""
 
 import json
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any, BinaryIO
@@ -63,6 +64,11 @@ def brief(value: Any, width: int = 60) -> str:
         return f"<{brief(value.get('name') or 'artifact')[1:-1]}, {size(value['size'])}>"
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def harmless(text: str) -> str:
+    """Someone's text, with what a terminal would obey spelled out. Line breaks stay."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def measured(value: Any) -> str:

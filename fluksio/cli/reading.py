@@ -6,11 +6,15 @@ from argparse import ArgumentParser, Namespace
 from datetime import datetime
 
 from fluksio.cli.engines import connect, engine_arguments
+from fluksio.cli.filtering import listing_arguments
 from fluksio.cli.output import (
     assignments,
     brief,
     chosen,
     duration,
+    harmless,
+    leaves,
+    measured,
     open_stream,
     print_json,
     print_table,
@@ -20,6 +24,8 @@ from fluksio.cli.output import (
 )
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client, Json, RunHandle
+
+USUAL = ("run", "flow", "status", "submitted", "took", "sweep", "params")
 
 
 def _local_time(moment: str | None) -> str:
@@ -31,27 +37,47 @@ def runs_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--status", default="", help="only those queued, running, ok, error, ...")
     parser.add_argument("--group", default="", metavar="ID", help="only this sweep's")
     parser.add_argument("--limit", type=int, default=20, metavar="N", help="how many (20)")
+    listing_arguments(parser)
+    parser.add_argument("--count", action="store_true", help="print only how many match")
     engine_arguments(parser)
 
 
 def runs(arguments: Namespace) -> int:
+    filters = {name: vars(arguments)[name] for name in ("flow", "status", "group", "where")}
+    # The table has a column for the part of the result that the runs are sorted by.
+    metric = arguments.sort if (arguments.sort or "").startswith("metric.") else ""
     with connect(arguments) as client:
-        filters = {"status": arguments.status, "group": arguments.group, "results": arguments.json}
-        found = client.runs(arguments.flow, arguments.limit, **filters)
+        if arguments.count:
+            number = client.count(**filters)
+            return report({"count": number}, [str(number)], as_json=arguments.json)
+        order = {"sort": arguments.sort, "order": arguments.order, "limit": arguments.limit}
+        found = client.runs(**filters, **order, results=arguments.json or bool(metric))
     if arguments.json:
         print_json(found)
     elif not found:
-        narrowed = arguments.flow or arguments.status or arguments.group
+        narrowed = any(filters.values())
         print("No runs match." if narrowed else "No runs. Start one with `fluksio run FLOW`.")
     else:
-        rows = [
-            [run["id"], run["flow"], run["status"], _local_time(run["created_at"])]
-            + [duration(run["duration_ms"]) if run["finished_at"] else ""]
-            + [(run["group_id"] or "")[:8], assignments(chosen(run))]
-            for run in found
-        ]
-        print_table(["run", "flow", "status", "submitted", "took", "sweep", "params"], rows)
+        rows = [_run_row(run, metric) for run in found]
+        header = [name for name in rows[0] if name in USUAL or any(row[name] for row in rows)]
+        print_table(header, [[row[name] for name in header] for row in rows])
     return 0
+
+
+def _run_row(run: Json, metric: str) -> dict[str, str]:
+    value = leaves(run["result"], "metric.").get(metric.replace('"', "")) if metric else None
+    return {
+        "run": run["id"],
+        "name": run.get("name", ""),
+        "flow": run["flow"],
+        "status": run["status"],
+        "submitted": _local_time(run["created_at"]),
+        "took": duration(run["duration_ms"]) if run["finished_at"] else "",
+        "sweep": (run["group_id"] or "")[:8],
+        "tags": ",".join(run.get("tags", ())),
+        metric: "" if value is None else measured(value),
+        "params": assignments(chosen(run)),
+    }
 
 
 def show_arguments(parser: ArgumentParser) -> None:
@@ -68,6 +94,9 @@ def show(arguments: Namespace) -> int:
         curves = client.metric_names([run["id"]])
     facts = {
         "run": f"{run['id']} of {run['flow']}, version {run['flow_version']}",
+        "name": run.get("name"),
+        "tags": ", ".join(run.get("tags", ())),
+        "note": harmless(run.get("note", "").replace("\r\n", "\n")),
         "status": f"{run['status']}  {run['status_reason']}".strip(),
         "submitted": _local_time(run["created_at"]),
         "took": run["finished_at"] and duration(run["duration_ms"]),

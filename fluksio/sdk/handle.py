@@ -76,6 +76,11 @@ class RunHandle:
         self._client.cancel(self.id)
         return self.refresh()
 
+    def annotate(self, **changes: Any) -> RunHandle:
+        """Changes are `name`, `note`, `tags`, `add_tags` and `remove_tags`."""
+        self._client.annotate(self.id, **changes)
+        return self.refresh()
+
     def metrics(self, name: str = "") -> list[Json]:
         return self._client.metrics(self.id, name)
 

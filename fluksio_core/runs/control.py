@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, delete, select, update
 
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Conflict
-from fluksio_core.runs.history import PENDING
+from fluksio_core.runs.history import PENDING, SLOTS, among, in_slots
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import runs
 from fluksio_core.transport import CANCELS, FINISHES
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # The transport may lose an event, and another process on the same SQLite file sends none.
 RECHECK = 1.0
 CANCEL_PATIENCE = 1.0
+LONGEST_DELETE = 0.02
 THIS = runs.c.id == bindparam("run")
 RUNNING = runs.c.status == "running"
 OF_FLOW = runs.c.flow == bindparam("name")
@@ -30,8 +32,10 @@ CANCEL_QUEUED = CANCEL_QUEUED.values(
 )
 CANCEL_RUNNING = update(runs).where(THIS, RUNNING)
 CANCEL_RUNNING = CANCEL_RUNNING.values(cancel_requested=True, status_reason=bindparam("reason"))
+UNFINISHED = select(*runs.c["id", "flow", "group_id"]).where(runs.c.status.in_(PENDING))
+UNFINISHED_IN_GROUP = UNFINISHED.where(runs.c.group_id == bindparam("group"))
 DELETE_ONE = delete(runs).where(THIS, ~RUNNING)
-DELETE_FLOW = delete(runs).where(OF_FLOW, ~RUNNING)
+DELETE_SOME = delete(runs).where(among(runs.c.id), ~RUNNING).returning(runs.c.id)
 RUNNING_IN_FLOW = select(runs.c.id).where(OF_FLOW, RUNNING).limit(1)
 
 
@@ -76,7 +80,11 @@ class Control:
 
     def cancel_group(self, group: str) -> int:
         group = self._engine.history.group_id(group)
-        return self.cancel_all(self._engine.history.page(2**62, 0, group=group))
+        return self.cancel_all(self._engine.database.all(UNFINISHED_IN_GROUP, group=group))
+
+    def unfinished(self, ids: Collection[str]) -> list[Row]:
+        """Those of some runs that `cancel_all` would act on."""
+        return [row for row in self._engine.database.all(UNFINISHED) if row["id"] in ids]
 
     def cancel_all(self, rows: list[Row], reason: str = "Cancelled.") -> int:
         queued, running = [], []
@@ -98,8 +106,26 @@ class Control:
             if not tx.run(DELETE_ONE, run=run_id):
                 raise Conflict(f"Run {run_id} is running. Cancel it first.")
 
+    def delete_all(self, ids: Sequence[str]) -> list[str]:
+        """Delete those that are not running, in transactions too short to hold up other runs."""
+        deleted: list[str] = []
+        done, size = 0, 1
+        while some := ids[done : done + size]:
+            with self._engine.database.write() as tx:
+                began = time.monotonic()
+                deleted += (row["id"] for row in tx.all(DELETE_SOME, **next(in_slots(some))))
+                quick = time.monotonic() - began < LONGEST_DELETE
+            # What a run costs depends on how many points it has.
+            done, size = done + size, min(2 * size, len(SLOTS)) if quick else max(1, size // 2)
+            time.sleep(0.001)  # so that a run that waits to write gets its turn
+        return deleted
+
     def delete_flow(self, flow: str) -> int:
-        with self._engine.database.write() as tx:
-            if running := tx.one(RUNNING_IN_FLOW, name=flow):
-                raise Conflict(f"Run {running['id']} of flow '{flow}' is running. Cancel it first.")
-            return tx.run(DELETE_FLOW, name=flow)
+        self._refuse_running(flow, "Cancel it first.")
+        count = len(self.delete_all(self._engine.history.ids(flow=flow)))
+        self._refuse_running(flow, f"It began while {count} others were deleted. Cancel it.")
+        return count
+
+    def _refuse_running(self, flow: str, advice: str) -> None:
+        if running := self._engine.database.one(RUNNING_IN_FLOW, name=flow):
+            raise Conflict(f"Run {running['id']} of flow '{flow}' is running. {advice}")

@@ -59,17 +59,26 @@ def _page(filters: tuple[str, ...], results: bool) -> Select[Any]:
     return newest.limit(bindparam("limit")).offset(bindparam("offset"))
 
 
+def among(column: ColumnElement[Any]) -> ColumnElement[bool]:
+    """Whether a column has one of the values that `in_slots` gives."""
+    return column.in_([bindparam(slot) for slot in SLOTS])
+
+
+def in_slots(values: Sequence[Any]) -> Iterator[Row]:
+    for start in range(0, len(values), len(SLOTS)):
+        yield dict(zip_longest(SLOTS, values[start : start + len(SLOTS)]))
+
+
 @cache
 def _among(statement: Select[Any], column: str) -> Select[Any]:
-    return statement.where(runs.c[column].in_([bindparam(slot) for slot in SLOTS]))
+    return statement.where(among(runs.c[column]))
 
 
 def rows_among(
     database: Database, statement: Select[Any], column: str, values: Sequence[Any]
 ) -> Iterator[Row]:
     """What a lasting statement selects of the runs that have one of some values in a column."""
-    for start in range(0, len(values), len(SLOTS)):
-        slots = dict(zip_longest(SLOTS, values[start : start + len(SLOTS)]))
+    for slots in in_slots(values):
         yield from database.all(_among(statement, column), **slots)
 
 
@@ -84,8 +93,8 @@ def duration_ms(row: Row) -> float:
     return round((finished - started) * 1000, 3) if started and finished else 0.0
 
 
-def present(row: Row) -> Json:
-    return {name: row[name] for name in SHOWN} | {
+def present(row: Row, *, results: bool = False) -> Json:
+    shown = {name: row[name] for name in SHOWN} | {
         "params": json.loads(row["params"]),
         "labels": json.loads(row["labels"]),
         "draft": bool(row["draft"]),
@@ -95,6 +104,7 @@ def present(row: Row) -> Json:
         "finished_at": iso(row["finished_at"]),
         "duration_ms": duration_ms(row),
     }
+    return shown | {"result": json.loads(row["result"])} if results else shown
 
 
 def match_name(wanted: str, flow: str, names: Collection[str]) -> str | None:
@@ -176,7 +186,7 @@ class History:
             filters["group"] = self.complete_group(group)
         statement = _page(tuple(sorted(filters)), results)
         rows = self._database.all(statement, limit=limit, offset=offset, **filters)
-        return [present(r) | ({"result": json.loads(r["result"])} if results else {}) for r in rows]
+        return [present(row, results=results) for row in rows]
 
     def ids(self, **filters: Any) -> list[str]:
         """The ids of all the runs that `page` would go through."""

@@ -19,7 +19,7 @@ def _selection(selectors: Json) -> Json:
 
 
 class ExportCalls(Calls):
-    """Filters are `status`, `group`, `since` and `until`."""
+    """Filters are `where`, `status`, `group`, `since` and `until`; `sort` and `order` rank."""
 
     def export_metrics(
         self, flow: str = "", ids: Names = (), name: Names = "", stride: int = 1, **filters: Any

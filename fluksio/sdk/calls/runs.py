@@ -21,7 +21,7 @@ class RunCalls(Calls):
         no_cache: bool = False,
         **options: Any,
     ) -> RunHandle:
-        """Options are `draft`, `cause` and `idempotency_key`."""
+        """Options are `name`, `tags`, `note`, `draft`, `cause` and `idempotency_key`."""
         body = {"params": dict(params or {}), "seed": seed, "no_cache": no_cache, "cause": "sdk"}
         return RunHandle(self, self._object("POST", "runs", "flows", flow, body=body | options))
 
@@ -38,7 +38,10 @@ class RunCalls(Calls):
         return self._object("GET", "runs", run_id, wait=wait)
 
     def runs(self, flow: str = "", limit: int = 20, **filters: Any) -> list[Json]:
-        """Newest first. Filters are `status`, `group`, `since`, `before`, `offset`, `results`."""
+        """Newest first, or by `sort` and `order`; with `results`, each has its result.
+
+        Filters are `where`, `status`, `group`, `since`, `before` and `offset`.
+        """
         return self._array("GET", "runs", flow=flow, limit=limit, **filters)
 
     def overview(self) -> list[Json]:

@@ -14,6 +14,7 @@ from fluksio_core.runs.history import PENDING, present
 from fluksio_core.runs.leaves import METRIC, PARAM, comparable, param_leaves, result_leaves
 from fluksio_core.runs.series import Points
 from fluksio_core.store.database import Row
+from fluksio_web.queries import ANNOTATIONS
 from fluksio_web.replies import spelled_column
 
 POINT_COLUMNS = ("run", "name", "step", "ts", "value")
@@ -92,7 +93,9 @@ class WideColumns:
         self._results: set[str] = set()
         self._numbers: set[str] = set()
         constant: Json | None = None
+        written: set[str] = set()
         for run in runs:
+            written.update(filter(run.get, ANNOTATIONS))
             params = {path: comparable(v) for path, v in param_leaves(run["params"]).items()}
             self._params.update(params)
             constant = params if constant is None else dict(constant.items() & params.items())
@@ -100,6 +103,8 @@ class WideColumns:
             self._results.update(results)
             self._numbers.update(path for path, value in results.items() if is_number(value))
         self._varied = self._params.difference(constant or ())
+        self.written = [name for name in ANNOTATIONS if name in written]
+        """Those of `name`, `tags` and `note` that some run has."""
 
     def choose(self, params: Sequence[str] = (), metrics: Sequence[str] = ()) -> list[str]:
         """By default the parameters that varied, and every number of the results."""
@@ -119,7 +124,7 @@ def _named(names: Iterable[str], prefix: str, known: set[str], inner: set[str]) 
 
 
 def wide_row(run: Row, columns: Sequence[str]) -> Json:
-    values = present(run) | param_leaves(run["params"]) | result_leaves(run["result"])
+    values = run | present(run) | param_leaves(run["params"]) | result_leaves(run["result"])
     if run["status"] in PENDING:
         values["duration_ms"] = None
     row: Json = {column: values.get(column) for column in columns}

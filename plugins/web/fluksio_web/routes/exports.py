@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from flask import Response
@@ -23,6 +24,7 @@ from fluksio_web.exports import (
     in_pieces,
     wide_row,
 )
+from fluksio_web.queries import queries_of, taken
 from fluksio_web.replies import strict_json, takes_json5
 from fluksio_web.routes.runs import Moment, SelectionSchema
 
@@ -67,20 +69,27 @@ def _download(parts: Iterable[bytes], content_type: str, filename: str) -> Respo
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
-    history, metrics = engine.history, engine.metrics
+    history, metrics, queries = engine.history, engine.metrics, queries_of(engine)
 
     def selected(asked: Json) -> Callable[[], Iterator[Row]]:
-        """Gives the runs, newest first, as often as it is called. A wrong id raises now."""
+        """Gives the runs, in order, as often as it is called. A wrong id or filter raises now."""
         filters = {name: asked[name] for name in FILTERS if asked.get(name, "") != ""}
         if "until" in asked:
             filters["before"] = min(asked[name] for name in ("until", "before") if name in asked)
-        if asked["ids"]:
-            named = {row["id"]: row["seq"] for row in history.rows(asked["ids"])}
+        named = {row["id"]: row["seq"] for row in history.rows(asked["ids"])}
+        if asked.keys() & {"where", "sort", "order"}:
+            ids = queries.page(asked.get("where"), filters, **taken(asked, "sort", "order"))
+        elif named and not filters:
             ids = sorted(named, key=named.__getitem__, reverse=True)
-            ids = [run for run in history.ids(**filters) if run in named] if filters else ids
         else:
             ids = history.ids(**filters)
+        ids = [run for run in ids if run in named] if named else ids
         return partial(history.rows, ids, missing_ok=True)
+
+    def annotated(runs: Iterator[Row]) -> Iterator[Row]:
+        while some := list(islice(runs, 100)):
+            queries.annotate(some)
+            yield from some
 
     def series_of(run: Row, wanted: list[str]) -> list[Row]:
         found = {summary["name"]: summary for summary in metrics.summaries(run)}
@@ -103,11 +112,13 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def export_runs(asked: Json) -> Response:
         """The wide table: a row per run, with a column per parameter that varied and per number."""
         runs, writer = selected(asked), _writer(asked)
-        columns = [*RUN_COLUMNS, *WideColumns(runs()).choose(asked["params"], asked["metrics"])]
+        found = WideColumns(annotated(runs()))
+        columns = [*RUN_COLUMNS, *found.choose(asked["params"], asked["metrics"]), *found.written]
 
         def parts() -> Iterator[bytes]:
             yield writer.header(columns)
-            yield from (writer.row(wide_row(run, columns)) for run in runs())
+            for run in annotated(runs()) if found.written else runs():
+                yield writer.row(wide_row(run, columns))
 
         return _download(parts(), writer.content_type, f"runs.{asked['format']}")
 

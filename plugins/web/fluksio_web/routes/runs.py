@@ -13,6 +13,7 @@ from fluksio_core.flows.schema import StrictSchema, Whole, is_int64, is_text
 from fluksio_core.runs.history import STATUSES, present
 from fluksio_core.runs.submissions import MAX_SWEEP, Request
 from fluksio_web.blueprint import ApiBlueprint
+from fluksio_web.queries import ANNOTATIONS, queries_of, taken
 
 MAX_PAGE = 100_000
 MAX_WAIT = 60
@@ -43,6 +44,9 @@ class OptionsSchema(StrictSchema):
     no_cache = fields.Boolean()
     cause = fields.String(validate=[is_text, validate.Length(max=200)])
     idempotency_key = fields.String(allow_none=True, validate=[is_text, validate.Length(1, 200)])
+    name = fields.String()
+    tags = fields.List(fields.String())
+    note = fields.String()
 
 
 class SubmitSchema(EntrySchema, OptionsSchema):
@@ -68,6 +72,9 @@ class SelectionSchema(StrictSchema):
     group = fields.String(validate=is_text)
     since = Moment()
     before = Moment()
+    where = fields.String(metadata={"description": "A filter, such as `param.lr < 0.01`."})
+    sort = fields.String(metadata={"description": "A field, such as `metric.score`."})
+    order = fields.String(validate=validate.OneOf(["asc", "desc"]))
 
 
 class RunFilterSchema(SelectionSchema):
@@ -89,6 +96,17 @@ class FlowHistorySchema(StrictSchema):
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
+    queries = queries_of(engine)
+
+    def annotated(run: Json) -> Json:
+        queries.annotate([run])
+        return run
+
+    def accepted(runs: list[Json], *, bare: bool = False) -> list[Json]:
+        queries.annotate(runs, new=bare)
+        queries.changed(len(runs))
+        return runs
+
     @blueprint.post("/runs/flows/<name>")
     @blueprint.arguments(SubmitSchema)
     @blueprint.alt_response(202, description="The queued run", success=True)
@@ -96,7 +114,11 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         """Submit a run."""
         # The run starts once the answer is out, or the two would take turns at the interpreter.
         waking: list[Callable[[], None]] = []
-        run = engine.submissions.submit(name, Request(**body, actor=g.actor), waking.append)
+        given = taken(body, *ANNOTATIONS)
+        request = Request(**body, actor=g.actor)
+        alongside = queries.alongside(given) if given else None
+        run = engine.submissions.submit(name, request, waking.append, alongside)
+        queries.annotate([run], new=not (given or request.idempotency_key))
         reply = jsonify(run)
         reply.status_code = 202
         reply.call_on_close(*waking)
@@ -107,14 +129,25 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.alt_response(202, description="The queued runs", success=True)
     def sweep(body: Json, name: str) -> tuple[list[Json], int]:
         """Submit runs that share a group: all of them, or none."""
-        entries = body.pop("runs")
-        return engine.submissions.sweep(name, entries, Request(**body, actor=g.actor)), 202
+        entries, given = body.pop("runs"), taken(body, *ANNOTATIONS)
+        shared = Request(**body, actor=g.actor)
+        alongside = queries.alongside(given) if given else None
+        runs = engine.submissions.sweep(name, entries, shared, alongside)
+        return accepted(runs, bare=not (given or shared.idempotency_key)), 202
 
     @blueprint.get("/runs")
     @blueprint.arguments(RunFilterSchema, location="query")
     def list_runs(query: Json) -> list[Json]:
-        """Runs, newest first."""
-        return engine.history.page(**query)
+        """Runs, newest first unless they are sorted."""
+        if query.keys() & {"where", "sort", "order"}:
+            where, results = query.pop("where", None), query.pop("results", False)
+            paging = taken(query, "sort", "order", "limit", "offset")
+            rows = engine.history.rows(queries.page(where, query, **paging), missing_ok=True)
+            runs = [present(row, results=results) for row in rows]
+        else:
+            runs = engine.history.page(**query)
+        queries.annotate(runs)
+        return runs
 
     @blueprint.get("/runs/overview")
     def overview() -> list[Json]:
@@ -125,7 +158,8 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.arguments(WaitSchema, location="query")
     def get_run(query: Json, run: str) -> Json:
         """A run with its result, nodes and artifacts."""
-        return engine.history.detail(engine.control.wait(run, min(query["wait"], MAX_WAIT)))
+        row = engine.control.wait(run, min(query["wait"], MAX_WAIT))
+        return annotated(engine.history.detail(row))
 
     @blueprint.get("/runs/<run>/graph")
     def get_graph(run: str) -> Json:
@@ -144,35 +178,37 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.post("/runs/<run>/cancel")
     def cancel(run: str) -> Json:
         """Cancel a run, unless it has finished."""
-        return present(engine.control.cancel(run))
+        return annotated(present(engine.control.cancel(run)))
 
     @blueprint.post("/runs/<run>/retry")
     @blueprint.alt_response(202, description="The new run", success=True)
     def retry(run: str) -> tuple[Json, int]:
         """Submit a finished run again, as a new one."""
-        return engine.submissions.retry(run, g.actor), 202
+        return annotated(engine.submissions.retry(run, g.actor)), 202
 
     @blueprint.post("/runs/groups/<group>/cancel")
     def cancel_group(group: str) -> Json:
         """Cancel the unfinished runs of a sweep."""
-        return {"count": engine.control.cancel_group(group)}
+        queries.changed(count := engine.control.cancel_group(group))
+        return {"count": count}
 
     @blueprint.post("/runs/groups/<group>/retry")
     @blueprint.alt_response(202, description="The new runs", success=True)
     def retry_group(group: str) -> tuple[list[Json], int]:
         """Submit again the runs of a sweep that have no attempt that is ok or pending."""
-        return engine.submissions.retry_group(group, g.actor), 202
+        return accepted(engine.submissions.retry_group(group, g.actor)), 202
 
     @blueprint.delete("/runs/<run>")
     @blueprint.alt_response(204, description="Deleted", success=True)
     def delete_run(run: str) -> tuple[str, int]:
         """Delete a run that is not running."""
         engine.control.delete(run)
+        queries.changed(1)
         return "", 204
 
     @blueprint.delete("/runs")
     @blueprint.arguments(FlowHistorySchema, location="query")
     def delete_runs(query: Json) -> Json:
         """Delete every run of a flow."""
-        count = engine.control.delete_flow(query["flow"])
+        queries.changed(count := engine.control.delete_flow(query["flow"]))
         return {"count": count, "message": f"Deleted {count} runs of '{query['flow']}'."}

@@ -1,0 +1,87 @@
+"""Counting and annotating runs, and help with writing a filter."""
+
+from typing import Any
+
+from marshmallow import fields, validate
+
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.errors import Invalid
+from fluksio_core.flows.schema import StrictSchema, Whole, is_text
+from fluksio_core.runs.history import STATUSES, present
+from fluksio_core.runs.submissions import MAX_SWEEP
+from fluksio_query.annotations import ChangeSchema
+from fluksio_query.mistakes import Mistake
+from fluksio_query.queries import Queries
+
+
+class CountSchema(StrictSchema):
+    where = fields.String()
+    flow = fields.String(validate=is_text)
+    status = fields.String(validate=validate.OneOf(STATUSES))
+    group = fields.String(validate=is_text)
+
+
+class AssistSchema(StrictSchema):
+    where = fields.String(load_default="")
+    at = fields.Integer(validate=validate.Range(min=0))
+
+
+class ChangeManySchema(ChangeSchema):
+    ids = fields.List(fields.String(validate=is_text), validate=validate.Length(max=MAX_SWEEP))
+    where = fields.String()
+    expect = Whole(allow_none=True, validate=validate.Range(min=0))
+
+
+def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
+    def show_mistake(mistake: Mistake) -> tuple[Json, int]:
+        return {"detail": str(mistake), "mistake": mistake.position}, mistake.status
+
+    def count_runs(query: Json) -> Json:
+        """How many runs match, and how many there are in all."""
+        matching = queries.count(query.pop("where", None), query)
+        return {"count": matching, "total": queries.count(None, {})}
+
+    def assist_with_filter(query: Json) -> Json:
+        """A filter's first mistake if it has one, and what could be typed at the place `at`."""
+        from fluksio_query.completing import Completer
+        from fluksio_query.grammar import require_short
+
+        where, mistake = query["where"], None
+        require_short(where)
+        try:
+            queries.search(where if where.strip() else None)
+        except Mistake as found:
+            mistake = found.position
+        at = min(query.get("at", len(where)), len(where))
+        completion = Completer(engine.database, queries.vocabulary).complete(where, at)
+        return completion | {"mistake": mistake}
+
+    def change(ids: list[str], body: Json) -> int:
+        count = queries.annotations.change(ids, body)
+        queries.changed(count)
+        return count
+
+    def annotate_run(body: Json, run: str) -> Json:
+        """Change a run's name, tags or note. What is not given stays."""
+        row = present(engine.history.row(run))
+        change([row["id"]], body)
+        queries.annotate([row])
+        return row
+
+    def annotate_runs(body: Json) -> Json:
+        """The same for the runs with some `ids`, or for those that match `where`."""
+        if ("ids" in body) == ("where" in body):
+            raise Invalid("Give either `ids` or `where`.")
+        if "where" in body:
+            ids = queries.page(body["where"], {}, expect=body.get("expect"))
+        else:
+            ids = list({row["id"] for row in engine.history.rows(body["ids"])})
+        return {"count": change(ids, body)}
+
+    blueprint.register_error_handler(Mistake, show_mistake)
+    blueprint.get("/runs/count")(blueprint.arguments(CountSchema, location="query")(count_runs))
+    assisting = blueprint.arguments(AssistSchema, location="query")(assist_with_filter)
+    blueprint.get("/runs/filter")(assisting)
+    blueprint.patch("/runs/<run>")(blueprint.arguments(ChangeSchema)(annotate_run))
+    blueprint.patch("/runs")(blueprint.arguments(ChangeManySchema)(annotate_runs))

@@ -1,0 +1,37 @@
+"""How routes reach the plugin that answers filters, and what they do without it."""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.errors import Invalid
+from fluksio_web.hooks import Queries
+
+ANNOTATIONS = ("name", "tags", "note")
+
+
+class _Refusing:
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise Invalid(
+            "`where`, `sort`, `name`, `tags` and `note` need the plugin `query`. "
+            "Leave them out, or start the engine without `--disable query`."
+        )
+
+    matching = page = alongside = _refuse
+
+    def annotate(self, runs: Sequence[Json], *, new: bool = False) -> None:
+        pass
+
+    def changed(self, count: int) -> None:
+        pass
+
+
+def queries_of(engine: Engine) -> Queries:
+    queries: Queries | None = engine.hook.web_queries(engine=engine)
+    return queries or _Refusing()
+
+
+def taken(asked: Json, *names: str) -> Json:
+    """Those of some fields that were given, which `asked` then lacks."""
+    return {name: asked.pop(name) for name in names if name in asked}
