@@ -1,10 +1,11 @@
-"""Reads a flow's inputs from the command line, each by its declared dtype."""
+"""Reads a flow's inputs and settings from the command line, each by its declared dtype."""
 
 import json
 import os
 import re
 from argparse import Action, ArgumentParser
 from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from fluksio.errors import ClientError
@@ -13,15 +14,19 @@ Json = dict[str, Any]
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
+NUMERIC = ("int", "float", "number")  # the last is a setting that is an int, but need not be
 PYTHON_WORDS = {"True": True, "False": False, "None": None}
 NUMBER = re.compile(r"[-+]?[\d_.]+(e[-+]?\d{1,3})?", re.IGNORECASE)
 # 10.000 is ten thousand to some; and in 0,05 or 1,000 the comma does not make a list.
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.000")
 COMMA_IN_NUMBER = re.compile(r"(?<![\d.])(0|[1-9]\d*),0\d")
+MOST_LISTED = 50
 WANTED = {
     "float": "a number such as 0.05 or 1e-3",
     "int": "a whole number such as 100 or 1e4",
+    "number": "a number such as 3, 0.05 or 1e-3",
     "bool": "true or false",
+    "secret": 'a secret\'s name as \'{"$secret": "name"}\'',
     "record": "a JSON object such as '{\"a\": 1}'",
     "list": "a JSON array such as '[1, 2]'",
     "artifact": "a file, a folder, sha256:<hex> or @run:<id>.<output>",
@@ -114,7 +119,7 @@ def split_values(text: str) -> list[str]:
 
 def split_items(text: str, dtype: str | None) -> list[tuple[str, str]]:
     """The values of a list, each with the dtype to read it by. Quotes protect a string's commas."""
-    if dtype in ("int", "float") and COMMA_IN_NUMBER.search(text):
+    if dtype in NUMERIC and COMMA_IN_NUMBER.search(text):
         raise ValueError("seems to have a comma inside a number. Write 0.05 or 1000")
     return [
         (part, "json" if dtype is None or (dtype == "str" and part[0] == '"') else dtype)
@@ -134,7 +139,7 @@ def whole_number(text: str) -> int:
         return int(exact)
 
 
-def _number(text: str) -> float:
+def float_number(text: str) -> float:
     number = float(text)
     has_digits = any(digit in text.lower().partition("e")[0] for digit in "123456789")
     if has_digits and abs(number) in (0, float("inf")):  # beyond what a float can hold
@@ -144,41 +149,72 @@ def _number(text: str) -> float:
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text, parse_float=_number)
+        return json.loads(text, parse_float=float_number)
     except ValueError:
         if text.lstrip().startswith(("{", "[", '"', "(")) or NUMBER.fullmatch(text.strip()):
             raise
         return PYTHON_WORDS.get(text, text)
 
 
+def _specs(declared: list[Json]) -> dict[str, Json]:
+    return {entry["spec"]["name"]: entry["spec"] for entry in declared}
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ClientError(f"--param or --set takes NAME=VALUE, not '{text}'.")
+    return _name(name.strip()), value
+
+
 class Inputs:
-    def __init__(self, flow: str, declared: list[Json], upload: Callable[[str], Json]) -> None:
-        self._flow, self._upload = flow, upload
-        self.specs: dict[str, Json] = {entry["spec"]["name"]: entry["spec"] for entry in declared}
+    def __init__(
+        self,
+        flow: str,
+        declared: list[Json],
+        upload: Callable[[str], Json],
+        read_settings: Callable[[], list[Json]] = list,
+    ) -> None:
+        self._flow, self._upload, self._read_settings = flow, upload, read_settings
+        self.specs = _specs(declared)
+        self.read_range: Callable[[str, str], list[Any] | None] = lambda name, text: None
+        """For a verb that has other ways to write several values than with commas."""
+
+    @cached_property
+    def settings(self) -> dict[str, Json]:
+        """By `<node>.<setting>`. The engine is asked only if a name is no input's."""
+        return _specs(self._read_settings())
 
     def spec(self, name: str) -> Json:
-        if name not in self.specs:
-            known = ", ".join(self.specs) or "none"
-            raise ClientError(
-                f"Flow '{self._flow}' has no input '{name}'. Its inputs are: {known}."
-            )
-        return self.specs[name]
+        if name in self.specs:
+            return self.specs[name]
+        if name in self.settings:
+            return self.settings[name]
+        kind, known = "input", list(self.specs)
+        if "." in name:
+            node = name.partition(".")[0]
+            near = [setting for setting in self.settings if setting.startswith(f"{node}.")]
+            kind, known = "setting", near or list(self.settings)
+        listed = ", ".join(known[:MOST_LISTED]) + ", ..." * (len(known) > MOST_LISTED) or "none"
+        raise ClientError(f"Flow '{self._flow}' has no {kind} '{name}'. Its {kind}s are: {listed}.")
 
     def read(self, flags: Flags, assignments: list[str], *, lists: bool) -> dict[str, list[Any]]:
         """The values given for each input: one, or with `lists` those of a `--param` list."""
         refuse_clashes(self._flow, self.specs, flags, assignments)
-        given = [(name, [self._flag(name, text)]) for name, text in flags.inputs]
-        for assignment in assignments:
-            name, equals, text = assignment.partition("=")
-            if not equals:
-                raise ClientError(f"--param takes NAME=VALUE, not '{assignment}'.")
-            name = _name(name.strip())
-            given.append((name, self._list(name, text) if lists else [self.value(name, text)]))
+        given = [
+            (name, self.read_range(name, text or "") or [self._flag(name, text)])
+            for name, text in flags.inputs
+        ]
+        for name, text in map(assignment, assignments):
+            given.append((name, self.values(name, text) if lists else [self.value(name, text)]))
         values: dict[str, list[Any]] = {}
         for name, choices in given:
             if values.setdefault(name, choices) is not choices:
-                raise ClientError(f"Input '{name}' is given twice. Give it once.")
+                raise ClientError(f"{self._called(name)} is given twice. Give it once.")
         return values
+
+    def _called(self, name: str) -> str:
+        return f"{'Input' if name in self.specs else 'Setting'} '{name}'"
 
     def _flag(self, name: str, text: str | None) -> Any:
         if text is None and self.spec(name)["dtype"] != "bool":
@@ -187,7 +223,11 @@ class Inputs:
             )
         return True if text is None else self.value(name, text)
 
-    def _list(self, name: str, text: str) -> list[Any]:
+    def values(self, name: str, text: str) -> list[Any]:
+        if ranged := self.read_range(name, text):
+            return ranged
+        if self.spec(name)["dtype"] == "secret" and '"$secret"' not in text:
+            return [self.value(name, text)]  # whose refusal does not show it
         try:
             items = split_items(text, self.spec(name)["dtype"])
         except ValueError as error:
@@ -197,21 +237,26 @@ class Inputs:
     def value(self, name: str, text: str, dtype: str | None = None) -> Any:
         spec = self.spec(name)
         dtype = dtype or spec["dtype"]
+        if name not in self.specs and dtype != "str" and text.strip() in ("null", "None"):
+            return None
         try:
             return self._parse(text, dtype, spec["item"])
         except (ValueError, KeyError, RecursionError):
             wanted = WANTED.get("artifact" if dtype == "image" else dtype, "JSON")
-            listed = "," in text and dtype in ("int", "float", "bool")
+            listed = "," in text and dtype in (*NUMERIC, "bool")
             hint = f" For a run per value: `fluksio sweep --param {name}=A,B`." if listed else ""
-            raise ClientError(f"Input '{name}' takes {wanted}, not '{text}'.{hint}") from None
+            given = "the secret itself" if dtype == "secret" else f"'{text}'"
+            raise ClientError(f"{self._called(name)} takes {wanted}, not {given}.{hint}") from None
 
     def _parse(self, text: str, dtype: str, item: str | None) -> Any:
         if dtype == "str":
             return text
         if dtype == "float":
-            return _number(text)
+            return float_number(text)
         if dtype == "int":
             return whole_number(text)
+        if dtype == "number":
+            return whole_number(text) if float_number(text).is_integer() else float(text)
         if dtype == "bool":
             return BOOLEANS[text.strip().lower()]
         if dtype in ("artifact", "image") and not text.startswith("{"):
@@ -222,4 +267,4 @@ class Inputs:
             return self._upload(text)
         if dtype == "list" and not text.lstrip().startswith("["):
             return [self._parse(*part, None) for part in split_items(text, item)]
-        return _json(text) if dtype == "json" else json.loads(text, parse_float=_number)
+        return _json(text) if dtype == "json" else json.loads(text, parse_float=float_number)

@@ -2,105 +2,45 @@
 
 import itertools
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from fluksio.cli import Parser
-from fluksio.cli.engines import connect, engine_arguments, named_runs
-from fluksio.cli.inputs import (
-    Inputs,
-    Yielding,
-    refuse_clashes,
-    split_flags,
-    split_values,
-    whole_number,
-)
-from fluksio.cli.syncing import find_before_running, send_before_running
+from fluksio.cli.asking import flow_arguments, given_values, synced, waiting_arguments
+from fluksio.cli.engines import connect, named_runs
+from fluksio.cli.inputs import Inputs, Yielding
 from fluksio.cli.waiting import submit_and_wait
 from fluksio.errors import ClientError
 from fluksio.sdk.client import PENDING, Client, Json
-from fluksio.sdk.connection import route
 
 MAX_SWEEP = 100_000
 
 
-def _seeds(text: str) -> list[int]:
-    try:
-        return [whole_number(part) for part in split_values(text)]
-    except ValueError:
-        raise ArgumentTypeError(f"a seed is a whole number, not '{text}'") from None
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if float(text) >= 0:
-            return float(text)
-    raise ArgumentTypeError(f"'{text}' is not a number of seconds")
-
-
-def _waiting_arguments(parser: ArgumentParser) -> None:
+def _submitting_arguments(parser: Parser, param: str, seed: str) -> None:
     add = parser.add_argument
-    add("--wait", action="store_true", help="wait for the result; Ctrl-C cancels")
-    add("--follow", action="store_true", help="wait, and show values and logs as they come")
-    add(
-        "--timeout",
-        "--wait-timeout",
-        type=_seconds,
-        default=0.0,
-        metavar="S",
-        help="wait, for S seconds at most",
-    )
-    engine_arguments(parser)
-
-
-def _flow_arguments(parser: Parser, param: str, seed: str) -> None:
-    add = parser.add_argument
-    parser.split = split_flags
-    parser.epilog = (
-        "Each of the flow's inputs is a flag too: --lr 0.05, --my-flag, --cfg '{...}'. "
-        "Where a flag above has two names, an input takes the one that it shares."
-    )
-    add("flow", help="the flow's name")
-    add("--param", action="append", default=[], metavar=param, help="give an input by name")
-    add("--seed", type=_seeds, action="extend", metavar=seed, help="seeds random, numpy and torch")
+    flow_arguments(parser, param, seed)
     add("--name", "--run-name", action=Yielding, metavar="TEXT", help="name the run")
     add("--tag", "--run-tag", action=Yielding, metavar="TAG", help="tag the run; repeatable")
     add("--note", "--run-note", action=Yielding, metavar="TEXT", help="a note on the run")
-    add("--no-sync", action="store_true", help="run what was last synced")
-    add("--sync", action="append", metavar="PATH", help="what to sync (.)")
-    add("--no-cache", action="store_true", help="execute every node")
-    add("--draft", action="store_true", help="run the draft, and publish nothing")
     add("--defaults", action="store_true", help="no effect: inputs not given keep their defaults")
-    _waiting_arguments(parser)
+    waiting_arguments(parser)
 
 
 def run_arguments(parser: Parser) -> None:
-    _flow_arguments(parser, "NAME=VALUE", "N")
+    _submitting_arguments(parser, "NAME=VALUE", "N")
 
 
 def sweep_arguments(parser: Parser) -> None:
-    _flow_arguments(parser, "NAME=V1,V2", "N1,N2")
+    _submitting_arguments(parser, "NAME=V1,V2", "N1,N2")
 
 
 @contextmanager
 def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, list[Json], Json]]:
     """Sync, and give a client, the runs that the command line asks for, and their options."""
-    name = arguments.flow
-    flows = [] if arguments.no_sync else find_before_running(name, arguments.sync or ["."])
-    for flow in (flow for flow in flows if flow.name == name):
-        # Before connecting, since an input called `url` must not be taken for the engine's.
-        names = [entry["spec"]["name"] for entry in flow.document["inputs"]]
-        refuse_clashes(name, names, arguments.inputs, arguments.param)
-    seeds = arguments.seed or [None]
-    with connect(arguments, "own") as client:
-        send_before_running(client, name, flows, arguments.draft)
-        declared = client.request("GET", route("flows", name, "inputs"), draft=arguments.draft)
-        inputs = Inputs(name, declared["data"], client.upload)
+    with synced(arguments) as (client, inputs):
         options = _options(arguments, inputs)
-        axes = inputs.read(arguments.inputs, arguments.param, lists=lists)
-        if "seed" in axes and arguments.seed:
-            raise ClientError("The seed is given twice, by --seed and as an input. Give it once.")
+        axes, seeds = given_values(arguments, inputs, lists=lists)
         total = math.prod(map(len, [seeds, *axes.values()]))
         if total > MAX_SWEEP:
             raise ClientError(
@@ -149,7 +89,7 @@ def retry_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--group", metavar="ID", help="the runs of this sweep that did not end ok")
     parser.add_argument("--resume", action="store_true", help="go on from the last checkpoints")
     parser.set_defaults(flow="")
-    _waiting_arguments(parser)
+    waiting_arguments(parser)
 
 
 def retry(arguments: Namespace) -> int:

@@ -27,12 +27,12 @@ def submit_and_wait(
                 events = cleanup.enter_context(
                     client.events(arguments.flow, () if everything else ENDS)
                 )
-            with _uninterrupted():
+            with uninterrupted():
                 runs = submit()
             _print_submitted(runs, arguments, single=single, waits=waits)
             if not waits or not runs:
                 return 0
-            with _time_limit(arguments.timeout):
+            with time_limit(arguments.timeout):
                 if watches:
                     _watch(client, runs, events, arguments)
                 ended = [RunHandle(client, runs[0]).wait().row] if single else _read(client, runs)
@@ -40,7 +40,7 @@ def submit_and_wait(
         if waits:
             _cancel(client, runs)
         raise
-    except _TimeIsUp:
+    except TimeIsUp:
         cause = f"Timed out after waiting {arguments.timeout:g} s"
         raise _given_up(client, runs, cause, local=arguments.local) from None
     except BrokenPipeError:
@@ -61,14 +61,14 @@ def _given_up(client: Client, runs: list[Json], cause: str, *, local: bool) -> C
     return ClientError(f"{cause}. The work goes on; `fluksio cancel {named}` stops it.")
 
 
-class _TimeIsUp(BaseException):
+class TimeIsUp(BaseException):
     pass
 
 
 @contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
+def time_limit(seconds: float) -> Iterator[None]:
     def interrupt(*arguments: object) -> None:
-        raise _TimeIsUp
+        raise TimeIsUp
 
     signal.signal(signal.SIGALRM, interrupt)
     signal.setitimer(signal.ITIMER_REAL, min(seconds, 1e8))
@@ -79,7 +79,7 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
+def uninterrupted() -> Iterator[None]:
     """Put off Ctrl-C until the runs have ids by which to cancel them."""
     pressed: list[object] = []
     before = signal.signal(signal.SIGINT, lambda *arguments: pressed.append(arguments))

@@ -77,6 +77,30 @@ class Flow:
             Input(Port.read(self.name, i["spec"]), i["initial"]) for i in document["inputs"]
         ]
         self.inputs = {entry.spec.name: entry for entry in declared}
+        self._base: Flow | None = None
+
+    @property
+    def base(self) -> Flow:
+        """The stored flow that has the same code and wiring. What is known of those holds here."""
+        return self._base or self
+
+    def with_settings(self, changed: dict[str, Json]) -> Flow:
+        """A copy in which some nodes, by id, have other `params` and `defaults`.
+
+        The other nodes stay the same objects, so nothing that was worked out for them is lost.
+        """
+        copy = Flow(self.document | {"nodes": []}, self.digest)
+        copy.nodes = [
+            Node(self.name, node.document | changed[node.id]) if node.id in changed else node
+            for node in self.nodes
+        ]
+        copy.document["nodes"] = [node.document for node in copy.nodes]
+        copy._base = self.base
+        return copy
+
+    @cached_property
+    def by_id(self) -> dict[str, Node]:
+        return {node.id: node for node in self.nodes}
 
     @cached_property
     def providers(self) -> dict[str, Node]:

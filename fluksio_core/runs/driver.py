@@ -18,7 +18,7 @@ from fluksio_core.flows.model import Node
 from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_core.runs.logs import Masker
 from fluksio_core.runs.nodes import call_node
-from fluksio_core.runs.params import resolve_params
+from fluksio_core.runs.params import accept_others, resolve_params
 from fluksio_core.store.database import Row
 
 log = logging.getLogger(__name__)
@@ -67,8 +67,9 @@ def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:
             params_digest=encoding.digest(run.params),
             seed=run.seed,
         )
+    accept_others(engine, run.flow, run.params)  # this process may have other plugins
     engine.hook.run_starting(run=run)
-    engine.checker.require_runnable(run.flow)
+    engine.checker.require_runnable(run.flow.base)
     run.secrets = {name: engine.secrets.get(name) for name in run.flow.secrets}
     if run.secrets:
         run.masker = Masker(run.secrets.values())

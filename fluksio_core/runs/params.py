@@ -16,11 +16,7 @@ if TYPE_CHECKING:
 def resolve_params(
     engine: Engine, flow: Flow, given: Json, seed: int | None
 ) -> tuple[Json, int | None]:
-    for name in given:
-        if name not in flow.inputs:
-            raise Invalid(
-                f"Flow '{flow.name}' has no input '{name}'. Its inputs are: {listing(flow.inputs)}."
-            )
+    others = accept_others(engine, flow, given)
     if seed is not None and "seed" in flow.inputs:
         given = {"seed": seed} | given
     params = {}
@@ -38,7 +34,18 @@ def resolve_params(
             raise Invalid(f"Input '{name}' of flow '{flow.name}': {error}") from None
         if problem := mismatch(spec.dtype, spec.item, value):
             raise Invalid(f"Input '{name}' of flow '{flow.name}' {problem}.")
-    return params, _as_seed(params["seed"]) if "seed" in params else seed
+    return params | others, _as_seed(params["seed"]) if "seed" in params else seed
+
+
+def accept_others(engine: Engine, flow: Flow, given: Json) -> Json:
+    """The parameters that are no inputs. A plugin must take on each."""
+    others = {name: value for name, value in given.items() if name not in flow.inputs}
+    for name, value in others.items():
+        if not engine.hook.accept_param(flow=flow, name=name, value=value):
+            raise Invalid(
+                f"Flow '{flow.name}' has no input '{name}'. Its inputs are: {listing(flow.inputs)}."
+            )
+    return others
 
 
 def _as_seed(value: Any) -> int | None:

@@ -29,6 +29,8 @@ Defer = Callable[[Callable[[], None]], object]
 Alongside = Callable[[Transaction, list[Row]], object]
 """Writes a plugin's own rows for new runs, in the transaction that accepts them."""
 MAX_SWEEP = 100_000
+PRUNED = "Pruned"
+"""Starts the reason of a run that was cancelled because enough was known. It has not failed."""
 INSERT = insert(runs).values({c.name: bindparam(c.name) for c in runs.columns if c.name != "seq"})
 INSERT = INSERT.inline()
 LOCK_FLOW = select(flows.c.name).where(flows.c.name == bindparam("flow")).with_for_update()
@@ -55,6 +57,10 @@ class Request:
 
 def new_id() -> str:
     return os.urandom(8).hex()
+
+
+def was_pruned(row: Row) -> bool:
+    return bool(row["status"] == "cancelled" and row["status_reason"].startswith(PRUNED))
 
 
 class Submissions:
@@ -107,7 +113,7 @@ class Submissions:
         return self.submit_flow(flow, [_again(row, actor)], alongside)[0]
 
     def retry_group(self, group: str, actor: str, alongside: Alongside | None = None) -> list[Json]:
-        """Submit again each run of a sweep that has no attempt that is ok or pending."""
+        """Submit again each run of a sweep that has no attempt that is ok, pruned or pending."""
         group = self._engine.history.group_id(group)
         first_attempt: dict[str, str] = {}
         latest: dict[str, Row] = {}
@@ -116,7 +122,7 @@ class Submissions:
             parent: str = row["parent_id"] or row["id"]
             first = first_attempt.get(parent, parent)
             first_attempt[row["id"]], latest[first] = first, row
-            if row["status"] in ("ok", *PENDING):
+            if row["status"] in ("ok", *PENDING) or was_pruned(row):
                 settled.add(first)
         due = [row for first, row in latest.items() if first not in settled]
         if not due:
