@@ -1,0 +1,202 @@
+"""Starts, extends, ends and describes searches. Races are settled by conditional statements."""
+
+import json
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+from functools import lru_cache
+from importlib.util import find_spec
+
+from sqlalchemy import bindparam, exists, select, update
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.engine import Engine
+from fluksio_core.errors import Invalid, NotFound
+from fluksio_core.flows.model import Flow
+from fluksio_core.runs.history import iso
+from fluksio_core.runs.submissions import Request, new_id
+from fluksio_core.store.database import Row, Transaction
+from fluksio_core.store.tables import runs
+from fluksio_search import CAUSE
+from fluksio_search.plan import Plan, make_plan
+from fluksio_search.ranges import params_at
+from fluksio_search.tables import searches, trials
+from fluksio_search.trials import Trial, Trials, best_of
+
+STARTED = "searches"  # a topic of the transport
+THIS = searches.c.id == bindparam("search")
+RUNNING = searches.c.status == "running"
+ONE = select(searches).where(THIS)
+COUNT_TRIAL = update(searches).where(THIS, RUNNING, searches.c.asked == bindparam("number"))
+COUNT_TRIAL = COUNT_TRIAL.values(asked=searches.c.asked + 1)
+END = update(searches).where(THIS, RUNNING)
+END = END.values(
+    status=bindparam("outcome"), status_reason=bindparam("reason"), finished_at=bindparam("now")
+)
+STARTING_WITH = select(searches).where(searches.c.id.between(bindparam("low"), bindparam("high")))
+STARTING_WITH = STARTING_WITH.limit(2)
+# A search goes with the last of its runs, as a sweep does.
+NEWEST = select(searches).where(RUNNING | exists().where(runs.c.group_id == searches.c.id))
+NEWEST = NEWEST.order_by(searches.c.created_at.desc()).limit(bindparam("limit"))
+OF_FLOW = NEWEST.where(searches.c.flow == bindparam("flow"))
+SHOWN = ("id", "flow", "status", "status_reason", "actor")
+
+
+class Overtaken(Exception):
+    """The search was cancelled meanwhile, or another process added the trial."""
+
+
+def missing_extra() -> str:
+    if find_spec("optuna"):
+        return ""
+    return "A search needs Optuna. Install fluksio-core[search] where the engine runs."
+
+
+@lru_cache(64)
+def _plan(stored: str) -> Plan:
+    return Plan(**json.loads(stored))
+
+
+def plan_of(search: Row) -> Plan:
+    return _plan(search["plan"])
+
+
+class Searches:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._database = engine, engine.database
+        self.trials = Trials(engine)
+
+    def start(self, flow_name: str, asked: Json, actor: str) -> Json:
+        """The search and its first trial are accepted together."""
+        flow = self._engine.catalog.runnable(flow_name, draft=asked.get("draft", False))
+        self._engine.checker.require_runnable(flow)
+        search: Row = {
+            "id": new_id(),
+            "flow": flow.name,
+            "flow_digest": flow.digest,
+            "status": "running",
+            "status_reason": "",
+            "asked": 0,
+            "actor": actor,
+            "created_at": time.time(),
+            "finished_at": None,
+            "plan": encoding.dump(asdict(make_plan(self._engine, flow, asked))),
+        }
+        self.add_trial(search, flow, [])
+        self._engine.transport.publish(STARTED, {"search": search["id"]})
+        return self.describe(self.row(search["id"]))
+
+    def add_trial(self, search: Row, flow: Flow, known: list[Trial]) -> Trial:
+        if problem := missing_extra():
+            raise Invalid(problem)
+        from fluksio_search.sampling import next_point
+
+        plan, number = plan_of(search), len(known)
+        point = next_point(plan, known)
+
+        def record(tx: Transaction, new: list[Row]) -> None:
+            if not number:
+                tx.upsert(searches, [search])
+            if not tx.run(COUNT_TRIAL, search=search["id"], number=number):
+                raise Overtaken
+            trial = {"search_id": search["id"], "number": number, "run_id": new[0]["id"]}
+            tx.upsert(trials, [trial | {"point": encoding.dump(point)}])
+
+        request = Request(
+            params=plan.params | params_at(plan.space, point),
+            seed=plan.seed,
+            no_cache=plan.no_cache,
+            cause=CAUSE,
+            actor=search["actor"],
+            group_id=search["id"],
+        )
+        (run,) = self._engine.submissions.submit_flow(flow, [request], record)
+        return Trial(number, point, run["id"], "queued", prunable=True)
+
+    def end(self, search_id: str, outcome: str, reason: str = "") -> bool:
+        with self._database.write() as tx:
+            values = {"outcome": outcome, "reason": encoding.storable(reason), "now": time.time()}
+            return bool(tx.run(END, search=search_id, **values))
+
+    def cancel(self, search_id: str) -> None:
+        """The search first, so that no trial is added behind those that are cancelled."""
+        if self.end(search_id, "cancelled", "Cancelled."):
+            with suppress(NotFound):  # its runs were all deleted
+                self._engine.control.cancel_group(search_id)
+
+    def find(self, prefix: str) -> list[Row]:
+        rows = self._database.all(STARTING_WITH, low=prefix, high=prefix + "g")
+        return [row for row in rows if row["id"].startswith(prefix)]
+
+    def row(self, prefix: str) -> Row:
+        found = self.find(prefix)
+        if not found:
+            raise NotFound(f"There is no search '{prefix}'. `fluksio searches` lists the latest.")
+        if found[1:]:
+            raise Invalid(f"More than one search starts with '{prefix}'. Give more of the id.")
+        return found[0]
+
+    def newest(self, limit: int, flow: str = "") -> list[Row]:
+        return self._database.all(OF_FLOW if flow else NEWEST, limit=limit, flow=flow)
+
+    def describe(self, search: Row, *, with_trials: bool = False) -> Json:
+        plan = plan_of(search)
+        known = self.trials.of(search, plan)
+        best = best_of(plan, known)
+        described = {name: search[name] for name in SHOWN} | vars(plan)
+        del described["sampler_seed"]
+        if search["status"] == "ok" and not best:
+            reason = f"No trial gave a finite number for '{plan.objective}'."
+            described |= {"status": "error", "status_reason": reason}
+        described |= {
+            "created_at": iso(search["created_at"]),
+            "finished_at": iso(search["finished_at"]),
+            "ended": sum(not trial.pending for trial in known),
+            "counts": Counter(trial.status for trial in known),
+            "best": best and _present(plan, best),
+            "notices": self._notices(search, known),
+        }
+        return described | ({"history": [_present(plan, t) for t in known]} if with_trials else {})
+
+    def _notices(self, search: Row, known: list[Trial]) -> list[str]:
+        notices = []
+        if search["status"] == "running" and self._has_changed(search):
+            notices.append(
+                "The flow or its code has changed since the search began. "
+                "Its trials keep to what the first one ran."
+            )
+        if len({trial.code_digest for trial in known if trial.status == "ok"}) > 1:
+            notices.append("Its trials ran different code. Enable `search` on every executor.")
+        if other := sum(trial.other_code for trial in known):
+            notices.append(
+                f"The retries of {other} of its trials ran other code, so they do not count."
+            )
+        if abandoned := sum(trial.status == "abandoned" for trial in known):
+            notices.append(
+                f"The engine went away during {abandoned} of its trials. "
+                f"`fluksio retry --group {search['id']}` runs them again."
+            )
+        return notices
+
+    def _has_changed(self, search: Row) -> bool:
+        """Each sync of other code makes a new version."""
+        catalog = self._engine.catalog
+        with suppress(NotFound, Invalid):
+            own = catalog.by_digest(search["flow_digest"])
+            if plan_of(search).draft:
+                return bool(catalog.get(own.name).working["version"] != own.version)
+            return catalog.runnable(own.name, draft=False).version != own.version
+        return False
+
+
+def _present(plan: Plan, trial: Trial) -> Json:
+    return {
+        "number": trial.number,
+        "run": trial.run_id,
+        "status": trial.status,
+        "status_reason": trial.reason,
+        "value": trial.value,
+        "params": params_at(plan.space, trial.point),
+    }
