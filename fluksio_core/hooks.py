@@ -9,7 +9,7 @@ import pluggy
 if TYPE_CHECKING:
     from fluksio_core.encoding import Json
     from fluksio_core.engine import Engine
-    from fluksio_core.flows.model import Flow, Node
+    from fluksio_core.flows.model import Flow, Node, Port
     from fluksio_core.interfaces import (
         ArtifactStore,
         Machine,
@@ -126,6 +126,13 @@ def node_waiting(call: NodeCall) -> None:
 @hookspec
 def node_starting(call: NodeCall, placement: Placement) -> None:
     """A node has been routed, and is about to execute. Raising fails it."""
+
+
+@hookspec
+def node_emitted(
+    call: NodeCall, port: Port, step: int, times: list[float], values: list[Any]
+) -> None:
+    """Values that fit their port were emitted, the first at `step`. Raising fails the node."""
 
 
 @hookspec

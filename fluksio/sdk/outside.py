@@ -1,6 +1,7 @@
-"""`emit` and the artifact calls outside a node, so that a node can be tested as a function."""
+"""What a node calls, outside a node, so that it can be tested as a function."""
 
 import os
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -41,6 +42,21 @@ def load_artifact(reference: Reference | str) -> str:
     return runner.open_artifact(reference, _folder().name, _fetch)
 
 
+def save_checkpoint(
+    bytes_or_path: bytes | str | os.PathLike[str], steps: Mapping[str, int] | None = None
+) -> None:
+    """Keep bytes, a file or a folder for `fluksio retry --resume`. Outside a node it does nothing.
+
+    The curves go on from what was emitted before this call. Where the saved state is ahead of that
+    or behind it, `steps` says by port how many values the state accounts for.
+    """
+
+
+def load_checkpoint() -> str | None:
+    """The path of a private copy of the node's last checkpoint; None if it is to start over."""
+    return None
+
+
 def local_path(digest: str) -> str:
     return os.path.join(_folder().name, os.path.basename(digest))
 
@@ -58,3 +74,4 @@ def _fetch(digest: str, path: str) -> None:
 
 # A pickled node names these by module, and the runner has its own under this one.
 emit.__module__ = save_artifact.__module__ = load_artifact.__module__ = "fluksio"
+save_checkpoint.__module__ = load_checkpoint.__module__ = "fluksio"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fluksio_core.runs.calls import NodeCall
 
 RECORD = runner.EMISSION
+NOTHING: Any = object()
 
 
 class Stream:
@@ -28,7 +29,7 @@ class Stream:
         self._call, self._port = call, port
         self._name = f"{call.run.flow.name}.{port.name}"
         self.count = 0
-        self.last: Any = None
+        self.last: Any = NOTHING
         self._shown_at = -math.inf
         self._held: tuple[int, float, Any] | None = None
 
@@ -43,10 +44,14 @@ class Stream:
                 raise self._failure("got a number beyond a float's range", self.count) from None
         else:
             series = self._split(times, values)
-        self._call.run.recorder.add_points(series)
-        self._announce(range(self.count, self.count + len(values)), times, values)
+        call, step = self._call, self.count
+        call.run.recorder.add_points(series)
+        self._announce(range(step, step + len(values)), times, values)
         self.count += len(values)
         self.last = values[-1]
+        call.run.engine.hook.node_emitted(
+            call=call, port=self._port, step=step, times=times, values=values
+        )
 
     def _split(self, times: list[float], values: list[Any]) -> dict[str, Points]:
         series: dict[str, Points] = defaultdict(Points)
@@ -93,7 +98,7 @@ class Stream:
 class Emissions:
     def __init__(self, call: NodeCall) -> None:
         self._ports = call.node.provides
-        self._streams = [Stream(call, port) for port in self._ports]
+        self.streams = [Stream(call, port) for port in self._ports]
         self._unread = bytearray()
 
     def emit(self, port: str, value: Any) -> None:
@@ -101,7 +106,7 @@ class Emissions:
         keys = [declared.port for declared in self._ports]
         if port not in keys:
             raise NodeFailed(f"The node emitted on '{port}', which is not one of its ports.")
-        self._streams[keys.index(port)].add([time.time()], [value])
+        self.streams[keys.index(port)].add([time.time()], [value])
 
     def feed(self, data: bytes) -> None:
         """Take bytes from a runner's tape, which may end in the middle of an emission."""
@@ -110,7 +115,7 @@ class Emissions:
         failure = None
         for index, (times, values) in batches.items():
             try:
-                self._streams[index].add(times, values)
+                self.streams[index].add(times, values)
             except NodeFailed as error:
                 failure = failure or error
         if failure:
@@ -152,9 +157,9 @@ class Emissions:
         return batches
 
     def release(self, now: float) -> None:
-        for stream in self._streams:
+        for stream in self.streams:
             stream.release(now)
 
     def last_values(self) -> dict[str, Any]:
-        pairs = zip(self._ports, self._streams, strict=True)
-        return {port.port: stream.last for port, stream in pairs if stream.count}
+        pairs = zip(self._ports, self.streams, strict=True)
+        return {port.port: stream.last for port, stream in pairs if stream.last is not NOTHING}

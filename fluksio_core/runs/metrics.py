@@ -22,7 +22,7 @@ FLOW_NAMES = ALL_NAMES.join(runs, runs.c.id == series.c.run_id)
 FLOW_NAMES = FLOW_NAMES.where(runs.c.flow == bindparam("flow"))
 
 
-def _stored_at(summary: Row) -> Row:
+def stored_at(summary: Row) -> Row:
     """A cached node's series is a link to the run that recorded it."""
     run_id = summary["source_run"] or summary["run_id"]
     return {"run": run_id, "name": summary["source_name"] or summary["name"]}
@@ -46,10 +46,10 @@ class Metrics:
 
     def outlines(self, summary: Row) -> list[Row]:
         """Each chunk of a series without its points: `first_step`, `count` and `outline`."""
-        return self._database.all(OUTLINES, **_stored_at(summary))
+        return self._database.all(OUTLINES, **stored_at(summary))
 
     def chunk(self, summary: Row, first_step: int) -> Points:
-        rows = self._database.all(CHUNK, step=first_step, **_stored_at(summary))
+        rows = self._database.all(CHUNK, step=first_step, **stored_at(summary))
         return next(unpack(rows), Points())
 
     def whole(self, run: Row, name: str) -> Points:
@@ -70,7 +70,7 @@ class Metrics:
     def _chunks(self, summary: Row) -> Iterator[Row]:
         after = -1
         while True:
-            page = self._database.all(CHUNKS, after=after, **_stored_at(summary))
+            page = self._database.all(CHUNKS, after=after, **stored_at(summary))
             yield from page
             if len(page) < PAGE:
                 return

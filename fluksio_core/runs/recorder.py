@@ -15,7 +15,7 @@ from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.runs.series import Points, SeriesWriter
-from fluksio_core.store.database import Database, Row
+from fluksio_core.store.database import Database, Row, Transaction
 from fluksio_core.store.tables import chunks, run_nodes, runs, series
 
 if TYPE_CHECKING:
@@ -135,7 +135,13 @@ class Recorder:
         ):
             self._write(finishing=False)
 
-    def _write(self, *, finishing: bool) -> str | None:
+    def commit(self, also: Callable[[Transaction], object]) -> bool:
+        """Write now, with `also` in the same transaction. False if the run has been ended."""
+        return self._write(finishing=False, also=also) is not None
+
+    def _write(
+        self, *, finishing: bool, also: Callable[[Transaction], object] | None = None
+    ) -> str | None:
         with self._writing:
             with self._gathering:
                 if "status" in self._columns and not finishing:
@@ -149,6 +155,8 @@ class Recorder:
                 run = tx.one(statement, run=self._run_id, **values)
                 for table, rows in self._unwritten.items() if run else ():
                     tx.upsert(table, list(rows.values()))
+                if run and also:
+                    also(tx)
             self._unwritten.clear()
             columns.clear()
             self._call_back(awaiting)

@@ -87,6 +87,17 @@ def test_a_plugin_brings_a_kind_of_node(boot):
     assert (list(engine.metrics.whole(done, "x").values), kind.closed) == ([3, 2, 1], 1)
 
 
+def test_a_plugin_hears_each_emission_with_its_step(boot):
+    heard = []
+    listener = plugin(
+        node_kinds=lambda: [Countdown()],
+        node_emitted=lambda port, step, values: heard.append((port.name, step, values)),
+    )
+    counting = {"id": "count", "type": "countdown", "provides": [stream("x")]}
+    run(boot(listener), counting | {"params": {"start": 2}})
+    assert heard == [("x", 0, [2]), ("x", 1, [1])]
+
+
 def test_two_kinds_of_one_name_stop_the_engine(boot):
     with pytest.raises(FluksioError, match="Two plugins provide the node type 'countdown'"):
         boot(plugin(node_kinds=lambda: [Countdown(), Countdown()]))

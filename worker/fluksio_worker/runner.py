@@ -48,7 +48,8 @@ FOLDER = "application/vnd.fluksio.folder+tar"
 EMISSION = struct.Struct("<qdd")
 FLOAT, INT, JSON = range(3)
 TAPE_SIZE = 4 << 20
-TAPE_HEADER = 16
+TAPE_HEADER = 24
+PID_AT = 16
 EXIT_CHILDLESS = 86
 STDLIB = os.path.dirname(os.__file__) + "/"
 
@@ -288,8 +289,8 @@ def unpack(tar: str, folder: str) -> None:
 class Tape:
     """A pipe in shared memory: writing needs no system call, and what is written survives a kill.
 
-    The header counts the bytes written and the bytes read; the rest is a ring. The file stays
-    empty until the first write, which most short nodes never make.
+    The header counts the bytes written and the bytes read, and has the runner's process id; the
+    rest is a ring. It is mapped at the first write, which most short nodes never make.
     """
 
     def __init__(self, fd: int) -> None:
@@ -301,7 +302,7 @@ class Tape:
 
     def _map(self) -> None:
         self.memory = mmap.mmap(self.fd, TAPE_HEADER + TAPE_SIZE)
-        self.counts = memoryview(self.memory)[:TAPE_HEADER].cast("Q")
+        self.counts = memoryview(self.memory)[:PID_AT].cast("Q")
         self.mapped = True
 
     def write(self, data: bytes) -> None:
@@ -351,7 +352,7 @@ class Tape:
 
     def read(self) -> bytes:
         if not self.mapped:
-            if not os.fstat(self.fd).st_size:
+            if os.fstat(self.fd).st_size <= TAPE_HEADER:
                 return b""
             self._map()
         written, read = self.counts
@@ -453,6 +454,7 @@ class Call:
         )
 
     def publish(self, values: Frame) -> None:
+        packed = b""
         for port, value in values.items():
             tag = self.tags.get(port)
             if tag is None:
@@ -460,12 +462,14 @@ class Call:
             if type(value) is not float and getattr(value, "ndim", None) == 0:
                 value = plain(value)
             if type(value) is float:
-                self.tape.write(EMISSION.pack(tag, time.time(), value))
+                packed += EMISSION.pack(tag, time.time(), value)
             elif type(value) is int and abs(value) < 1 << 53:
-                self.tape.write(EMISSION.pack(tag + INT, time.time(), value))
+                packed += EMISSION.pack(tag + INT, time.time(), value)
             else:
                 text = port_json(port, value).encode()
-                self.tape.write(EMISSION.pack(tag + JSON, time.time(), len(text)) + text)
+                packed += EMISSION.pack(tag + JSON, time.time(), len(text)) + text
+        if packed:  # in one piece, so that no checkpoint falls between the ports of one yield
+            self.tape.write(packed)
 
     def tell(self, **news: Any) -> None:
         with self.tape.exclusive():
@@ -530,6 +534,15 @@ def load_artifact(reference: Any) -> str:
     )
 
 
+def save_checkpoint(bytes_or_path: Any, steps: Any = None) -> NoReturn:
+    """An extension replaces this and `load_checkpoint`."""
+    raise NodeError("This engine keeps no checkpoints. Enable its plugin `checkpoints`.")
+
+
+def load_checkpoint() -> None:
+    return None
+
+
 class Declaration:
     """`Flow` and `Port` where declaring has no effect, because the engine holds the flow."""
 
@@ -576,6 +589,8 @@ def introduce() -> None:
         emit=emit,
         save_artifact=save_artifact,
         load_artifact=load_artifact,
+        save_checkpoint=save_checkpoint,
+        load_checkpoint=load_checkpoint,
         node=lambda function=None, **declared: function or (lambda function: function),
         use=lambda function, id="", wire=None, **settings: partial(function, **settings),
         builtin=lambda *arguments, **settings: None,
@@ -782,6 +797,7 @@ class Supervisor:
                 traceback.print_exc()
             finally:
                 os._exit(1)
+        os.pwrite(tape, b"%8d" % pid, PID_AT)
         for fd in (host, log, tape):
             os.close(fd)
         self.lifelines[pid] = lifeline
@@ -1009,6 +1025,10 @@ class Runner:
 
     def alive(self) -> bool:
         return not self._poll.poll(0)
+
+    def pid(self) -> int:
+        """Its process id; 0 until it has been forked."""
+        return int(os.pread(self._tape.fd, 8, PID_AT).strip(b"\0") or 0)
 
     def stop(self, grace: float) -> None:
         """SIGTERM to the runner and what it started, then SIGKILL after `grace` seconds."""

@@ -12,3 +12,7 @@ class CheckpointCalls(Calls):
 
     def resume_group(self, group: str) -> list[Json]:
         return self._array("POST", "runs", "groups", group, "resume")
+
+    def checkpoints(self, run_id: str) -> list[Json]:
+        """The last checkpoint of each node: `node`, `run`, `saved_at`, `steps` and `reference`."""
+        return self._array("GET", "runs", run_id, "checkpoints")

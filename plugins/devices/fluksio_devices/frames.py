@@ -22,6 +22,7 @@ FROM_AGENT: dict[str, dict[str, Any]] = {
 FROM_RUNNER: dict[str, dict[str, Any]] = {
     "loaded": {},
     "importing": {"name": str},
+    "process": {"pid": int},
     "moved": {},
     "answer": {},
     "lacks": {"digests": list},

@@ -9,11 +9,13 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.interfaces import Machine, RunnerHandle
 from fluksio_core.runs.calls import NodeCall
-from fluksio_node_python.transfers import move_here, note_transfer, order_transfer
+from fluksio_core.runtime import runner
+from fluksio_node_python.transfers import hand_over, move_here, note_transfer, order_transfer
 
 # A first import of a large library is silent, and says nothing about the node.
 LOAD_ALLOWANCE = 30.0
 KILL_PATIENCE = 3.0
+SHORT_CALL = 0.5
 
 
 class Process:
@@ -76,6 +78,8 @@ class Exchange:
         self._deadline = time.monotonic() + self._timeout + LOAD_ALLOWANCE
         self._failure: NodeFailed | None = None
         self._taking_emissions = True
+        self._long_from = time.monotonic() + SHORT_CALL
+        self._pid = 0
 
     def reply(self, importing: Callable[[str], None]) -> Json:
         """`importing` hears of each library that the runner starts to import."""
@@ -87,6 +91,8 @@ class Exchange:
                     )
                 if frame["op"] == "importing":
                     importing(frame["name"])
+                elif frame["op"] == "process":
+                    self._pid = frame["pid"]
                 elif frame["op"] not in ("done", "again"):
                     self._take(frame)
                 elif self._failure is None:
@@ -94,6 +100,8 @@ class Exchange:
                 else:  # it was stopped, and has wound up within its grace
                     self._handle.send({"op": "exit"})
             self._call.emissions.release(time.time())
+            if time.monotonic() > self._long_from:
+                self._report_busy()
             overdue = time.monotonic() > self._deadline
             if self._failure and overdue:
                 raise self._failure
@@ -106,6 +114,11 @@ class Exchange:
                         "Yield or emit more often, or raise its `timeout`."
                     )
                 )
+
+    def _report_busy(self) -> None:
+        if pid := self._handle.pid() if isinstance(self._handle, runner.Runner) else self._pid:
+            self._long_from = math.inf
+            self._call.run.engine.hook.runner_busy(call=self._call, pid=pid)
 
     def _take(self, frame: Json) -> None:
         if frame["op"] == "log":
@@ -121,6 +134,7 @@ class Exchange:
             self._move(frame)
         elif frame["op"] == "moved" and self._moving:
             note_transfer(self._call, self._moving, frame)
+            self._hand_over(self._moving, frame)
             self._moving = None
         if self._failure is None:
             self._deadline = math.inf if self._moving else time.monotonic() + self._timeout
@@ -132,6 +146,15 @@ class Exchange:
             answer = order_transfer(self._call, self._machine, request)
             self._moving = request if answer["op"] == "transfer" else None
         self._handle.send(answer)
+        if not self._moving:
+            self._hand_over(request, answer)
+
+    def _hand_over(self, request: Json, outcome: Json) -> None:
+        """A request that names a plugin waits for a second answer, which is that plugin's."""
+        if "plugin" in request:
+            if not self._taking_emissions:  # what the plugin knows of them is out of date
+                outcome = {"error": str(self._failure)}
+            self._handle.send(hand_over(self._call, request, outcome))
 
     def _stop(self, failure: NodeFailed) -> None:
         if self._failure is None:

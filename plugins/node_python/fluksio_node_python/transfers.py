@@ -16,7 +16,7 @@ def move_here(call: NodeCall, request: Json) -> Json:
     try:
         if request["op"] == "save":
             artifacts.add(path, request["reference"]["digest"])
-            call.saved.append(request["reference"])
+            _list(call, request)
         else:
             artifacts.copy_to(request["digest"], path)
     except FluksioError as error:
@@ -26,7 +26,7 @@ def move_here(call: NodeCall, request: Json) -> Json:
 
 def own_digests(call: NodeCall) -> set[str]:
     """The artifacts that another machine may reach for this call."""
-    given = references_in([call.inputs, call.node.settings, call.saved], "")
+    given = references_in([call.inputs, call.node.settings, call.handed, call.saved], "")
     return {reference["digest"] for _, reference in given}
 
 
@@ -47,4 +47,21 @@ def note_transfer(call: NodeCall, request: Json, outcome: Json) -> None:
         reference = request["reference"]
         if call.run.engine.artifacts.size(reference["digest"]) != reference["size"]:
             raise ValueError("it did not upload what it said it had")
-        call.saved.append(reference | {key: str(reference[key]) for key in ("name", "media_type")})
+        reference |= {key: str(reference[key]) for key in ("name", "media_type")}
+        _list(call, request)
+
+
+def _list(call: NodeCall, request: Json) -> None:
+    if "plugin" not in request:
+        call.saved.append(request["reference"])
+
+
+def hand_over(call: NodeCall, request: Json, outcome: Json) -> Json:
+    """Tell the plugin for which an artifact was moved."""
+    if "error" in outcome:
+        return MOVED | {"error": str(outcome["error"])}
+    try:
+        call.run.engine.hook.artifact_moved(call=call, request=request)
+    except FluksioError as error:
+        return MOVED | {"error": str(error)}
+    return MOVED

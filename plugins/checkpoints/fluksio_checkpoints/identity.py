@@ -1,0 +1,37 @@
+"""Tells whether a call is the same work as an earlier one."""
+
+from typing import cast
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.flows.model import Flow, Node
+from fluksio_core.interfaces import CodeSession
+from fluksio_core.runs.calls import NodeCall
+
+
+def arguments_of(call: NodeCall) -> Json:
+    """A digest of each, under a name that a message can use. Secrets count by their names."""
+    named: Json = {f"the input {port}": value for port, value in call.inputs.items()}
+    named |= {f"the setting {name}": value for name, value in call.node.settings.items()}
+    return {name: encoding.digest(v) for name, v in (named | {"the seed": call.seed}).items()}
+
+
+def differing(earlier: Json, now: Json) -> list[str]:
+    return [name for name in earlier | now if earlier.get(name) != now.get(name)]
+
+
+def code_of(call: NodeCall) -> Json:
+    code = cast(CodeSession, call.run.sessions[call.node.type]).code(call.node)
+    whole = encoding.digest([code.source, code.pickle, code.snapshot])
+    return {"key": call.cache_key, "whole": whole}
+
+
+def work_of(flow: Flow, node: Node, inputs: Json, seed: int | None, code_digest: str) -> str:
+    """All that a node's result rests on. Without a project, its own document has its code."""
+    return encoding.digest([node.document, inputs, seed, flow.origin and code_digest])
+
+
+def same(earlier: Json, now: Json) -> bool:
+    """By the cache's key if both have one, since that leaves out the code that is not reached."""
+    part = "key" if earlier["key"] and now["key"] else "whole"
+    return bool(earlier[part] == now[part])

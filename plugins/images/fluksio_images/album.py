@@ -1,0 +1,73 @@
+"""A row for each emitted image. Those of a cached node stay with the run that executed it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    select,
+)
+
+from fluksio_core import encoding
+from fluksio_core.encoding import Json
+from fluksio_core.interfaces import Tables
+from fluksio_core.runs.calls import ActiveRun
+from fluksio_core.store.database import Database, Transaction
+from fluksio_core.store.tables import run_nodes, runs
+
+metadata = MetaData()
+images = Table(
+    "images",
+    metadata,
+    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("message", Text, primary_key=True),  # without the flow, since the cache spans flows
+    Column("step", BigInteger, primary_key=True),
+    Column("ts", Double, nullable=False),
+    Column("reference", Text, nullable=False),
+)
+TABLES = Tables("images", metadata, Path(__file__).with_name("migrations"), head="images_1")
+
+OF_MESSAGE = select(*images.c["step", "ts", "reference"]).where(
+    images.c.run_id == bindparam("run"), images.c.message == bindparam("message")
+)
+NEWEST = OF_MESSAGE.order_by(images.c.step.desc()).limit(1)
+PAGE = OF_MESSAGE.where(images.c.step >= bindparam("start")).order_by(images.c.step)
+PAGE = PAGE.limit(bindparam("limit"))
+SOURCE = select(run_nodes.c.cached_from).where(
+    run_nodes.c.run_id == bindparam("run"), run_nodes.c.node == bindparam("node")
+)
+
+
+def keep(run: ActiveRun, message: str, first: int, times: list[float], values: list[Json]) -> None:
+    for step, (moment, value) in enumerate(zip(times, values, strict=True), first):
+        row = {"step": step, "ts": moment, "reference": encoding.dump(value)}
+        run.recorder.put(images, {"run_id": run.id, "message": message} | row)
+
+
+class Album:
+    """The images that one node of a run emitted on one message."""
+
+    def __init__(
+        self, reader: Database | Transaction, run_id: str, node: str, message: str
+    ) -> None:
+        self._reader, self._message, self.run_id = reader, message, run_id
+        newest = reader.one(NEWEST, run=run_id, message=message)
+        record = None if newest else reader.one(SOURCE, run=run_id, node=node)
+        if record and record["cached_from"]:
+            self.run_id = record["cached_from"]
+            newest = reader.one(NEWEST, run=self.run_id, message=message)
+        self.count: int = newest["step"] + 1 if newest else 0
+
+    def page(self, start: int, limit: int) -> list[dict[str, Any]]:
+        rows = self._reader.all(
+            PAGE, run=self.run_id, message=self._message, start=start, limit=limit
+        )
+        return [row | {"reference": json.loads(row["reference"])} for row in rows]
