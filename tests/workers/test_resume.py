@@ -10,7 +10,17 @@ import pytest
 
 from fluksio import load_checkpoint, save_checkpoint
 from fluksio.sdk.client import ApiError, RunHandle
-from harness import PATIENCE, eventually, logs_of, node, nodes_of, printed, stream, values_of
+from harness import (
+    PATIENCE,
+    events_until,
+    eventually,
+    logs_of,
+    node,
+    nodes_of,
+    printed,
+    stream,
+    values_of,
+)
 
 PAGE = (Path(__file__).parents[2] / "docs/resume.md").read_text()
 # The file `plan` says what goes wrong, since the inputs must stay the same.
@@ -228,7 +238,7 @@ ORDERS = {
     ),
     "save an earlier state": (
         45,
-        "yield {'x': step}; old = max(0, step - 4); save_checkpoint(b'%d' % old, {'x': old}); crash()",
+        "yield {'x': step}; n = max(0, step - 4); save_checkpoint(b'%d' % n, {'x': n}); crash()",
     ),
 }
 
@@ -302,13 +312,22 @@ class TestEdges:
     def test_a_sweep_resumes_only_what_is_unfinished(self, engine, training):
         training.plan(fail=8)
         runs = engine.client.sweep(training.name, [{"seed": 1}, {"seed": 2}])
-        group = [run.wait(PATIENCE) for run in runs][0]["group_id"]
+        assert [run.wait(PATIENCE).status for run in runs] == ["error", "error"]
         training.resume(runs[0])
-        (row,) = engine.client.resume_group(group)
+        (row,) = engine.client.resume_group(runs[0]["group_id"])
         assert row["parent_id"] == runs[1].id
         training.assert_whole(RunHandle(engine.client, row).wait(PATIENCE), start=7)
         with pytest.raises(ApiError, match="There is no run"):
             engine.client.resume("nothing")
+
+    def test_a_live_flow_is_told_that_it_has_none(self, engine, name):
+        work = node("work", f"{LOOP}    save_checkpoint(b'')".replace("()", "(x)", 1), ["x"])
+        engine.publish(name, [work], {"x": None}, mode="live")
+        with engine.socket(f"&flow={name}") as socket:
+            eventually(
+                lambda: engine.http("POST", f"/messages/{name}.x", {"value": 1}).status < 300
+            )
+            assert "no run to resume" in events_until(socket, "node_error")[-1]["error"]
 
     def test_outside_a_node_nothing_happens(self):
         assert (save_checkpoint(b"state"), load_checkpoint()) == (None, None)

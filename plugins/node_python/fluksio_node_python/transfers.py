@@ -24,19 +24,14 @@ def move_here(call: NodeCall, request: Json) -> Json:
     return MOVED
 
 
-def own_digests(call: NodeCall) -> set[str]:
-    """The artifacts that another machine may reach for this call."""
-    given = references_in([call.inputs, call.node.settings, call.handed, call.saved], "")
-    return {reference["digest"] for _, reference in given}
-
-
 def order_transfer(call: NodeCall, machine: Machine, request: Json) -> Json:
     """The machine moves the bytes itself, and then says `moved`."""
     if request["op"] == "save":
         if not is_reference(request["reference"]):
             raise ValueError("not a reference")
         return machine.transfer(request, request["reference"]["digest"])
-    if request["digest"] in own_digests(call):
+    handed = {reference["digest"] for _, reference in references_in(call.handed, "")}
+    if request["digest"] in handed | call.own_digests():
         return machine.transfer(request, request["digest"])
     error = "A node on a worker loads only artifacts that it was given. Pass this one as an input."
     return MOVED | {"error": error}
