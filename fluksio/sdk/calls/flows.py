@@ -17,22 +17,32 @@ class FlowCalls(Calls):
     def get_flow(self, name: str) -> Json:
         return self._object("GET", "flows", name)
 
-    def put_flow(self, document: Json) -> Json:
+    def flow_documents(self, name: str) -> Json:
+        """The `published` flow and the `draft`, with their sources."""
+        return self._object("GET", "flows", name, "documents")
+
+    def put_flow(self, document: Json, *, revision: str = "") -> Json:
+        """With the `revision` of `get_flow`, this and the calls below refuse a stale change."""
         if "name" not in document:
             raise ApiError(422, "The flow document has no `name`. Give it one.")
-        return self._object("PUT", "flows", document["name"], body=document)
+        return self._object("PUT", "flows", document["name"], body=document, revision=revision)
 
-    def publish(self, name: str, version: int | None = None) -> Json:
-        return self._object("POST", "flows", name, "publish", body={"version": version})
+    def publish(self, name: str, version: int | None = None, *, revision: str = "") -> Json:
+        body = {"version": version}
+        return self._object("POST", "flows", name, "publish", body=body, revision=revision)
 
-    def delete_flow(self, name: str) -> None:
-        self._object("DELETE", "flows", name)
+    def discard_draft(self, name: str, *, revision: str = "") -> Json:
+        return self._object("POST", "flows", name, "discard-draft", revision=revision)
+
+    def delete_flow(self, name: str, *, revision: str = "") -> None:
+        self._object("DELETE", "flows", name, revision=revision)
 
     def get_source(self, flow: str, node: str) -> str:
         return str(self._object("GET", "flows", flow, "nodes", node, "source")["code"])
 
-    def put_source(self, flow: str, node: str, code: str) -> Json:
-        return self._object("PUT", "flows", flow, "nodes", node, "source", body={"code": code})
+    def put_source(self, flow: str, node: str, code: str, *, revision: str = "") -> Json:
+        path = ("flows", flow, "nodes", node, "source")
+        return self._object("PUT", *path, body={"code": code}, revision=revision)
 
     def sync_flow(self, document: Json, **options: bool) -> Json:
         body = {"document": document, **options}

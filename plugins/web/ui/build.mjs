@@ -4,8 +4,7 @@ import { basename, join } from "node:path";
 import { build } from "esbuild";
 
 const target = process.argv[2] ?? "../fluksio_web/static";
-const { metafile, outputFiles } = await build({
-  entryPoints: ["src/main.tsx", "src/icon.svg"],
+const options = {
   outdir: target,
   entryNames: "[name]-[hash]",
   loader: { ".woff2": "file", ".svg": "copy" },
@@ -15,12 +14,19 @@ const { metafile, outputFiles } = await build({
   legalComments: "none",
   metafile: true,
   write: false,
+};
+// The editor is larger than all the rest, and only a flow's page fetches it.
+const editor = await build({ ...options, entryPoints: ["src/flows/codemirror.ts"], format: "esm" });
+const main = await build({
+  ...options,
+  entryPoints: ["src/main.tsx", "src/icon.svg"],
+  define: { EDITOR_URL: JSON.stringify(`/assets/${basename(editor.outputFiles[0].path)}`) },
 });
 
 await rm(target, { recursive: true, force: true });
 await mkdir(join(target, "assets"), { recursive: true });
 let page = await readFile("src/index.html", "utf8");
-for (const file of outputFiles) {
+for (const file of [...main.outputFiles, ...editor.outputFiles]) {
   const name = basename(file.path);
   await writeFile(join(target, "assets", name), file.contents);
   page = page.replace(`/assets/${name.replace(/-\w+\./, ".")}"`, `/assets/${name}"`);
@@ -28,7 +34,7 @@ for (const file of outputFiles) {
 await writeFile(join(target, "index.html"), page);
 
 // The bundle holds others' code, whose licences ask to travel with it.
-const folders = Object.keys(metafile.inputs).flatMap(
+const folders = Object.keys({ ...main.metafile.inputs, ...editor.metafile.inputs }).flatMap(
   (path) => path.match(/^node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [],
 );
 let notices = "";

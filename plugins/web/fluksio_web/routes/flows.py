@@ -17,6 +17,7 @@ from fluksio_core.flows.schema import FlowSchema, StrictSchema, Whole, is_text, 
 from fluksio_core.interfaces import NodeKind
 from fluksio_core.runs.history import iso
 from fluksio_web.blueprint import ApiBlueprint, read_body
+from fluksio_web.run_values import last_values
 
 RESERVED = ("ws",)
 
@@ -195,6 +196,11 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def validate_flow(name: str) -> Json:
         """What keeps the working copy from running."""
         return {"issues": issues_of(catalog.get(name))}
+
+    @blueprint.get("/runs/<run>/values")
+    def run_values(run: str) -> Json:
+        """The last value of each message of a run, as the canvas shows them."""
+        return last_values(engine, engine.history.row(run))
 
 
 def _described(kind: NodeKind) -> Json:

@@ -1,25 +1,11 @@
-import { Play } from "lucide-preact";
-import { useState } from "preact/hooks";
 import { api } from "../api/client";
-import { useChange, useQuery, useRights } from "../api/hooks";
-import type { FlowInput, FlowSummary, Run } from "../api/types";
-import { href, navigate, useView } from "../app/address";
-import { counted } from "../app/format";
-import { Field, Form, Select, Toggle } from "../parts/forms";
+import { useQuery, useRights } from "../api/hooks";
+import type { FlowSummary } from "../api/types";
+import { navigate, useView } from "../app/address";
+import { Select, Toggle } from "../parts/forms";
 import { PageHeading } from "../parts/layout";
-import { Empty, Loaded, Notice } from "../parts/states";
-import {
-  countRuns,
-  entriesOf,
-  inputNamedIn,
-  isJson,
-  isNumeric,
-  isReference,
-  MOST_RUNS,
-  readField,
-  SEED,
-  textOf,
-} from "./fields";
+import { Empty, Loaded } from "../parts/states";
+import { RunForm } from "./RunForm";
 
 export function NewRunPage() {
   const flows = useQuery("flows", async () =>
@@ -72,130 +58,13 @@ function FlowChoice({ flows }: { flows: FlowSummary[] }) {
           />
         </div>
       </header>
-      <Inputs key={flow} flow={flow} draft={Boolean(view.draft)} like={view.like} />
+      <RunForm
+        key={flow}
+        flow={flow}
+        draft={Boolean(view.draft)}
+        like={view.like}
+        onStarted={(run) => navigate(`/runs/${run.id}`)}
+      />
     </div>
-  );
-}
-
-function Inputs({ flow, draft, like }: { flow: string; draft: boolean; like?: string }) {
-  const query = useQuery([flow, draft, like], () =>
-    Promise.all([api.inputs(flow, draft), like ? api.run(like) : undefined]),
-  );
-  return (
-    <Loaded query={query}>
-      {([inputs, model]) => <RunForm flow={flow} draft={draft} declared={inputs} model={model} />}
-    </Loaded>
-  );
-}
-
-interface RunFormProps {
-  flow: string;
-  draft: boolean;
-  declared: FlowInput[];
-  /** A run whose parameters the form starts from. */
-  model?: Run;
-}
-
-function RunForm({ flow, draft, declared, model }: RunFormProps) {
-  const [typed, setTyped] = useState<Record<string, string>>({});
-  const [noCache, setNoCache] = useState(false);
-  const [sent, setSent] = useState<typeof typed>();
-  const { attempt, busy, error } = useChange();
-
-  const hasSeed = declared.some(({ spec }) => spec.name === "seed");
-  const inputs = hasSeed
-    ? declared
-    : [...declared, { spec: { name: SEED, dtype: "int" }, initial: null }];
-  const start = model && { ...model.params, [SEED]: model.seed };
-  const textFor = ({ spec: { name, dtype }, initial }: FlowInput) =>
-    typed[name] ?? textOf(dtype, (start as Run["params"] | undefined)?.[name] ?? initial);
-  const readings = inputs.map((input) => readField(input, textFor(input)));
-  const count = countRuns(readings);
-  const factors = readings
-    .filter(({ values }) => values.length > 1)
-    .map(({ name, values }) => `${values.length} ${name}`);
-  const refused = readings.find(({ name }) => name === inputNamedIn(error))?.name;
-
-  function errorFor(index: number): string | undefined {
-    const { name, error: mistake } = readings[index] ?? { name: "" };
-    if (name === refused && sent?.[name] === typed[name]) return mistake ?? error;
-    return sent || name in typed ? mistake : undefined;
-  }
-
-  async function submit() {
-    setSent(typed);
-    if (!readings.some((reading) => reading.error)) await attempt(send);
-    requestAnimationFrame(() =>
-      document.querySelector<HTMLElement>("[aria-invalid=true]")?.focus(),
-    );
-  }
-
-  async function send() {
-    const [entries, options] = [entriesOf(readings), { draft, no_cache: noCache }];
-    const [entry, another] = entries;
-    if (entry && !another) navigate(`/runs/${(await api.submit(flow, entry, options)).id}`);
-    else
-      navigate(href("/compare", { group: (await api.sweep(flow, entries, options))[0]?.group_id }));
-  }
-
-  return (
-    <Form class="stack" onSubmit={submit}>
-      <div class="fields">
-        {inputs.map((input, index) => (
-          <InputField
-            key={input.spec.name}
-            input={input}
-            text={textFor(input)}
-            error={errorFor(index)}
-            onText={(text) => setTyped({ ...typed, [input.spec.name]: text })}
-          />
-        ))}
-      </div>
-      <Notice>{!refused && error}</Notice>
-      <Notice>
-        {count > MOST_RUNS && `A sweep has at most ${counted(MOST_RUNS, "run")}. Shorten a list.`}
-      </Notice>
-      <footer class="toolbar">
-        <Toggle label="No cache" on={noCache} onToggle={setNoCache} />
-        <output class="muted end">
-          {count > 1
-            ? `${factors.join(" × ")} = ${counted(count, "run")}`
-            : "Commas in a number field make a sweep"}
-        </output>
-        <button type="submit" class="primary" disabled={busy || count > MOST_RUNS}>
-          <Play /> {count > 1 ? `Run sweep of ${count.toLocaleString("en")}` : "Run"}
-        </button>
-      </footer>
-    </Form>
-  );
-}
-
-interface InputFieldProps {
-  input: FlowInput;
-  text: string;
-  error?: string;
-  onText: (text: string) => void;
-}
-
-function InputField({ input: { spec, initial }, text, error, onText }: InputFieldProps) {
-  const { name, dtype } = spec;
-  if (dtype === "bool")
-    return <Toggle label={name} on={text === "true"} onToggle={(on) => onText(String(on))} />;
-  const fallback = isNumeric(dtype) ? textOf(dtype, initial) : "";
-  return (
-    <Field
-      label={name}
-      tag={dtype}
-      value={text}
-      onText={onText}
-      error={error}
-      type={
-        isJson(dtype) || (dtype === "str" && textOf(dtype, initial).concat(text).includes("\n"))
-          ? "lines"
-          : "text"
-      }
-      placeholder={name === SEED ? "none" : fallback}
-      hint={isReference(dtype) ? "`@run:ID.OUTPUT` or `sha256:…`" : undefined}
-    />
   );
 }

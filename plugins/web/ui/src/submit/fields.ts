@@ -68,6 +68,14 @@ function readValues(dtype: string, text: string): unknown[] {
   return [isReference(dtype) && !trimmed.startsWith("{") ? trimmed : readJson(trimmed)];
 }
 
+/** The one value that a text stands for. Throws if it stands for none. */
+export function readValue(dtype: string, text: string): unknown {
+  if (isNumeric(dtype)) return (dtype === "int" ? readInt : readFloat)(text.trim());
+  const [value] = readValues(dtype, text);
+  if (value === undefined) throw new Error("Type a value first.");
+  return value;
+}
+
 export function readField({ spec: { name, dtype }, initial }: FlowInput, text: string): Reading {
   if (initial !== null && text === textOf(dtype, initial)) return { name, values: [] };
   try {
