@@ -29,7 +29,7 @@ export function Canvas({ flow, drawing, activity, chosen, unsaved, onChoose }: C
     [flow.issues],
   );
   const wires = useMemo(() => {
-    const lit = grouped(drawing.links, ({ from, to }) =>
+    const lit = grouped(drawing.wires, ({ from, to }) =>
       from === chosen || to === chosen ? "lit" : "",
     );
     return [...lit].map(([tone, links]) => (

@@ -30,11 +30,12 @@ export function FlowPage({ name }: { name: string }) {
     const turn = ++turns.asked;
     const fresh = await flows.get(name);
     // A slow answer must not undo, on screen, a change that was saved meanwhile.
-    if (turn < turns.shown) return;
+    if (turn < turns.shown) return fresh;
     turns.shown = turn;
     setFlow((old) =>
       old?.revision === fresh.revision ? { ...fresh, definition: old.definition } : fresh,
     );
+    return fresh;
   }
 
   const query = useQuery(name, () => Promise.all([flows.kinds(), reload()]), {

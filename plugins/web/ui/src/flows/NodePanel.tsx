@@ -138,7 +138,7 @@ function Source({ id, flow, edit, stored, issues }: SourceProps) {
       <Editor
         label={`Source of ${id}`}
         text={source ?? ""}
-        readOnly={!mayChange || edit.busy}
+        readOnly={!mayChange}
         faultyLine={Number(syntax ? (syntax.message.match(/line (\d+)\)\.$/)?.[1] ?? 0) : 0)}
         onText={(text) => edit.change({ source: text || (pickle ? null : "") })}
       />

@@ -15,7 +15,7 @@ export interface Scene {
   flow: Flow;
   kinds: Kind[];
   activity: Activity;
-  reload: () => Promise<unknown>;
+  reload: () => Promise<Flow>;
 }
 
 export interface Tab {
@@ -83,7 +83,7 @@ export function Panel<T, F>({ title, tools, notices, tabs, edit, onSaved }: Pane
         {edit.conflict && <Conflict edit={edit} {...edit.conflict} />}
         {notices}
         {shown?.fields ? (
-          <fieldset key={shown.name} disabled={!mayChange || edit.busy}>
+          <fieldset key={shown.name} disabled={!mayChange}>
             {shown.body}
           </fieldset>
         ) : (

@@ -15,6 +15,15 @@ interface SettingsProps {
   onChange: (settings: Setting[]) => void;
 }
 
+function issueWith(setting: string, issues: Issue[]): string | undefined {
+  // A schema's complaints come as one issue, in sentences that start with the setting's name.
+  const sentences = issues
+    .filter(({ code }) => code === "bad_setting")
+    .flatMap(({ message }) => message.split(/(?<=[.:]) (?=\S+: )/));
+  const own = sentences.find((sentence) => sentence.startsWith(`${setting}: `));
+  return own?.slice(setting.length + 2) ?? issues.find(({ port }) => port === setting)?.message;
+}
+
 export function Settings({ schema, settings, mistakes, issues, onChange }: SettingsProps) {
   const { mayChange } = useRights();
   const secrets = useQuery("secrets", async () => (mayChange ? api.secrets() : [])).data ?? [];
@@ -22,12 +31,11 @@ export function Settings({ schema, settings, mistakes, issues, onChange }: Setti
   const indexOf = (name: string) => settings.findIndex((setting) => setting.name === name);
 
   function valueProps(name: string, index: number) {
-    const issue = issues.find(({ port }) => port === name);
     return {
       name,
       secrets,
       text: settings[index]?.text ?? "",
-      error: mistakes.get(`params.${index}`) ?? issue?.message,
+      error: mistakes.get(`params.${index}`) ?? issueWith(name, issues),
       onText: (text: string) =>
         onChange(index < 0 ? [...settings, { name, text }] : settings.with(index, { name, text })),
     };
@@ -111,7 +119,7 @@ function Value(props: ValueProps) {
           onChoose={choose}
         />
       )}
-      {(secret !== undefined || !choicesOf(schema)) && (
+      {(secret !== undefined || takesText(schema)) && (
         <button
           type="button"
           class="icon"
@@ -130,6 +138,7 @@ const typeOf = (schema: JsonSchema) => [schema.type].flat().find((type) => type 
 const choicesOf = (schema: JsonSchema) =>
   schema.enum?.filter((choice) => choice !== null) ??
   (typeOf(schema) === "boolean" && [true, false]);
+const takesText = (schema: JsonSchema) => !schema.enum && (typeOf(schema) ?? "string") === "string";
 const wording = (value: unknown) => (typeof value === "string" ? value : writeJson(value));
 
 function Plain(props: ValueProps) {

@@ -28,6 +28,7 @@ const THEME = EditorView.theme({
   "& .cm-deletedChunk": { background: tint("bad", 9) },
   "& .cm-deletedChunk .cm-deletedText": { background: tint("bad", 16) },
   "& .cm-deletedLine del": { textDecoration: "line-through" },
+  "& .cm-collapsedLines::before, & .cm-collapsedLines::after": { content: "none" },
   "& .cm-collapsedLines": { background: "var(--hover)", color: "var(--muted)" },
 });
 
@@ -38,6 +39,18 @@ const COLOURS = HighlightStyle.define([
   { tag: tags.function(tags.definition(tags.variableName)), color: "var(--accent)" },
   { tag: tags.comment, color: "var(--muted)", fontStyle: "italic" },
 ]);
+
+// Left to replace coloured text, Chromium carries the colour over in a style attribute, which the
+// page's policy forbids.
+const TYPING_OVER = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    if (inputType !== "insertText" || !data || state.selection.main.empty || state.readOnly)
+      return false;
+    view.dispatch(state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true });
+    return true;
+  },
+});
 
 function mount(host: HTMLElement, label: string, doc: string, extensions: Extension) {
   // In a shadow root CodeMirror adopts its styles. The page's policy forbids a <style> element.
@@ -59,6 +72,7 @@ export function openEditor(host: HTMLElement, { label, text, readOnly, onText }:
   const view = mount(host, label, text, [
     [pythonLanguage, syntaxHighlighting(COLOURS), indentUnit.of("    "), indentOnInput()],
     [lineNumbers(), bracketMatching(), history(), fault.of([]), EditorState.readOnly.of(readOnly)],
+    TYPING_OVER,
     keymap.of([...defaultKeymap, ...historyKeymap, ...(readOnly ? [] : [indentWithTab])]),
     EditorView.updateListener.of(({ docChanged, state, transactions }) => {
       if (!docChanged || transactions.some((change) => change.isUserEvent("shown"))) return;

@@ -12,6 +12,8 @@ export interface Row {
   side: "requires" | "provides";
   message: string;
   more?: number;
+  /** The height that its wire leads to. Rows are sorted by it, so that wires cross less. */
+  pull?: number;
 }
 
 /** A node, or else a message that comes from outside or from several places. */
@@ -22,26 +24,24 @@ export interface Card extends Box {
   role?: "input" | "outside" | "shared";
 }
 
-type End = { card: string; height: number; message: string };
+type End = { card: Card; message: string; row?: Row };
+type Wire = Link & { ends: [End, End] };
 
 function nodeCard(flow: string, node: FlowNode) {
-  const rows: Row[] = [];
-  const endsOf = (side: Row["side"]): End[] => {
-    const first = rows.length;
-    return node[side].map(({ name }, index) => {
+  const card: Card = { id: node.id, width: NODE_WIDTH, height: HEAD, node, rows: [] };
+  const endsOf = (side: Row["side"]): End[] =>
+    node[side].map(({ name }, index, { length }) => {
       const message = local(flow, name);
-      const more = index === MOST_ROWS - 1 ? node[side].length - index : 0;
-      if (index < MOST_ROWS) rows.push({ side, message, more: more > 1 ? more : undefined });
-      const row = first + Math.min(index, MOST_ROWS - 1);
-      return { card: node.id, message, height: HEAD + PADDING + (row + 0.5) * ROW };
+      const more = index === MOST_ROWS - 1 && length > MOST_ROWS ? length - index : undefined;
+      if (index < MOST_ROWS) card.rows.push({ side, message, more });
+      return { card, message, row: card.rows.at(-1) };
     });
-  };
   const [requires, provides] = [endsOf("requires"), endsOf("provides")];
-  const height = HEAD + (rows.length && rows.length * ROW + 2 * PADDING);
-  return { card: { id: node.id, width: NODE_WIDTH, height, node, rows }, requires, provides };
+  if (card.rows.length) card.height += card.rows.length * ROW + 2 * PADDING;
+  return { card, requires, provides };
 }
 
-export function draw({ name, mode, nodes, inputs }: Definition) {
+function wired({ name, mode, nodes, inputs }: Definition): [Card[], Wire[]] {
   const drawn = nodes.map((node) => nodeCard(name, node));
   const byMessage = (side: Row["side"]) =>
     grouped(
@@ -50,9 +50,9 @@ export function draw({ name, mode, nodes, inputs }: Definition) {
     );
   const [providers, consumers] = [byMessage("provides"), byMessage("requires")];
   const declared = new Set(inputs.map(({ spec }) => local(name, spec.name)));
-  const [cards, links]: [Card[], Link[]] = [[], []];
+  const [cards, wires]: [Card[], Wire[]] = [[], []];
   const join = (from: End, to: End) =>
-    links.push({ from: from.card, to: to.card, heights: [from.height, to.height] });
+    wires.push({ from: from.card.id, to: to.card.id, ends: [from, to] });
 
   for (const message of new Set([...declared, ...consumers.keys()])) {
     const [sources, targets] = [providers.get(message) ?? [], consumers.get(message) ?? []];
@@ -60,14 +60,35 @@ export function draw({ name, mode, nodes, inputs }: Definition) {
     // Several providers meet in one card, so that wires add up and do not multiply.
     if (declared.has(message) || sources.length > 1 || (!source && mode === "live")) {
       const role = declared.has(message) ? "input" : source ? "shared" : "outside";
-      const id = `message ${message}`;
-      cards.push({ id, width: MESSAGE_WIDTH, height: MESSAGE_HEIGHT, rows: [], message, role });
-      source = { card: id, height: MESSAGE_HEIGHT / 2, message };
+      const size = { width: MESSAGE_WIDTH, height: MESSAGE_HEIGHT };
+      source = { message, card: { id: `message ${message}`, ...size, rows: [], message, role } };
+      cards.push(source.card);
       for (const provider of sources) join(provider, source);
     }
     if (source) for (const target of targets) join(source, target);
   }
-  return arrange([...cards, ...drawn.map(({ card }): Card => card)], links);
+  return [[...cards, ...drawn.map(({ card }) => card)], wires];
+}
+
+const inOrder = (one: Row, other: Row) =>
+  other.side.localeCompare(one.side) ||
+  (one.more ?? 0) - (other.more ?? 0) ||
+  (one.pull ?? 1e9) - (other.pull ?? 1e9);
+
+const heightOf = ({ card, row }: End) =>
+  row && HEAD + PADDING + (card.rows.indexOf(row) + 0.5) * ROW;
+
+export function draw(definition: Definition) {
+  const { links, ...placed } = arrange(...wired(definition));
+  for (const { ends, heading } of links)
+    for (const [index, { row }] of ends.entries()) if (row) row.pull ??= heading[index];
+  for (const { rows } of placed.boxes) rows.sort(inOrder);
+  const wires = links.map(({ from, to, ends, path }) => ({
+    from,
+    to,
+    path: path(...ends.map(heightOf)),
+  }));
+  return { ...placed, wires };
 }
 
 export type Drawing = ReturnType<typeof draw>;

@@ -1,6 +1,7 @@
 /** What has been typed and not saved. It outlasts a visit to another node or page. */
 import { useState } from "preact/hooks";
 import { useChange } from "../api/hooks";
+import { bare } from "../app/format";
 import { Store, useStore } from "../app/store";
 import { flows } from "./api";
 import { describeNode, describeOutline } from "./describing";
@@ -14,7 +15,7 @@ import {
   readOutline,
 } from "./forms";
 import { same } from "./json";
-import type { Definition, FlowNode, Outline } from "./types";
+import type { Definition, Flow, FlowNode, Outline } from "./types";
 
 /** A part of a flow that is edited and saved as one: a node, or all that is no node. */
 export interface Part<T, F> {
@@ -22,6 +23,8 @@ export interface Part<T, F> {
   id: string;
   find: (definition: Definition) => T | undefined;
   put: (definition: Definition, value: T) => Definition;
+  /** The part once a value is saved, since a node may be renamed. */
+  after: (value: T) => Part<T, F>;
   formOf: (value: T) => F;
   read: (form: F, mistakes: Mistakes) => T;
   describe: (value?: T) => string;
@@ -31,6 +34,7 @@ export const OUTLINE: Part<Outline, OutlineForm> = {
   id: "",
   find: ({ title, mode, inputs, outputs }) => ({ title, mode, inputs, outputs }),
   put: (definition, outline) => ({ ...definition, ...outline }),
+  after: () => OUTLINE,
   formOf: outlineForm,
   read: readOutline,
   describe: describeOutline,
@@ -44,9 +48,10 @@ export const nodePart = (id: string): Part<FlowNode, NodeForm> => ({
     const old = definition.nodes[at];
     if (!old) return { ...definition, nodes: [...definition.nodes, node] };
     // The defaults were those of the old source's function.
-    const defaults = old.source === node.source ? node.defaults : {};
+    const defaults = old.source === node.source ? old.defaults : {};
     return { ...definition, nodes: definition.nodes.with(at, { ...node, defaults }) };
   },
+  after: (node) => nodePart(node.id),
   formOf: nodeForm,
   read: readNode,
   describe: describeNode,
@@ -64,12 +69,12 @@ function setEdit(key: string, edit?: { base: unknown; form: unknown }) {
 }
 
 const unsavedIn = (flow: string) =>
-  [...edits.value.keys()].flatMap((key) => (key.startsWith(`${flow}.`) ? key.split(".")[1] : []));
+  [...edits.value.keys()].filter((key) => key.startsWith(`${flow}.`)).map(bare);
 
 /** The ids of the parts of a flow that have unsaved changes. */
 export function useUnsaved(flow: string): string[] {
   useStore(edits);
-  return unsavedIn(flow) as string[];
+  return unsavedIn(flow);
 }
 
 export function forgetEdits(flow: string, ids = unsavedIn(flow)) {
@@ -93,7 +98,7 @@ export function changePart<T, F>(
 export function useEdit<T, F>(
   part: Part<T, F>,
   definition: Definition,
-  reload: () => Promise<unknown>,
+  reload: () => Promise<Flow>,
 ) {
   const key = `${definition.name}.${part.id}`;
   const edit = useStore(edits).get(key) as { base?: T; form: F } | undefined;
@@ -125,8 +130,18 @@ export function useEdit<T, F>(
       attempt(async () => {
         setRefused(form);
         const put = (latest: Definition) => part.put(latest, value);
-        await changePart(definition.name, part, edit?.base, put).finally(reload);
+        const saving = changePart(definition.name, part, edit?.base, put);
+        const fresh = await saving.then(reload, reload);
+        await saving;
+        const typed = edits.value.get(key)?.form;
         setEdit(key);
+        // What was typed while it was saved is the next edit.
+        if (typed && typed !== form) {
+          const next = part.after(value);
+          const now = next.find(fresh.definition);
+          const base = next.describe(now) === next.describe(value) ? now : value;
+          setEdit(`${definition.name}.${next.id}`, { base, form: typed });
+        }
         onSaved?.(value);
       }),
   };

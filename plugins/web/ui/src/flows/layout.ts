@@ -5,6 +5,8 @@ const [MARGIN, ROW_GAP, COLUMN_GAP, LOOP] = [16, 18, 56, 14];
 // Dagre's time grows faster than the number of boxes, and than the columns that links cross.
 const [MOST_BOXES, MOST_CROSSINGS] = [200, 1000];
 
+const ARROW = "m-6,-4l6,4l-6,4";
+
 export type Point = { x: number; y: number };
 export type Size = { width: number; height: number };
 export type Rectangle = Point & Size;
@@ -13,14 +15,20 @@ export type Box = Size & { id: string };
 export interface Link {
   from: string;
   to: string;
-  /** How far below the top of each box it is attached, if not in the middle. */
-  heights?: [number, number];
   labelWidth?: number;
+}
+
+export interface Route {
+  /** Where it heads after its start, and where it comes from before its end. */
+  heading: [number, number];
+  middle: Point;
+  /** Its line, attached so far below the top of each box, or else in their middles. */
+  path: (out?: number, into?: number) => string;
 }
 
 export interface Layout<B, L> extends Size {
   boxes: (B & Point)[];
-  links: (L & { path: string; middle: Point })[];
+  links: (L & Route)[];
 }
 
 interface Placement {
@@ -147,16 +155,22 @@ export function arrange<B extends Box, L extends Link>(boxes: B[], links: L[]): 
     boxes.map((box) => [box.id, { ...box, ...(corners.get(box.id) as Point) }]),
   );
 
-  function route(link: L) {
+  function route(link: L): L & Route {
     const [from, to] = [placed.get(link.from) as Rectangle, placed.get(link.to) as Rectangle];
-    const [out, into] = link.heights ?? [from.height / 2, to.height / 2];
-    const start = { x: from.x + from.width, y: from.y + out };
-    const end = { x: to.x, y: to.y + into };
     const via = bends.get(link) ?? [];
     const floor = Math.max(from.y + from.height, to.y + to.height) + ROW_GAP / 2;
-    const line = span(link) > 0 ? curve([start, ...via, end]) : loop(start, end, floor);
-    const middle = via[via.length >> 1] ?? { x: (start.x + end.x) / 2, y: end.y };
-    return { ...link, path: `${line}m-6,-4l6,4l-6,4`, middle };
+    const [first, last] = [from.y + from.height / 2, to.y + to.height / 2];
+    const leads = span(link) > 0;
+    return {
+      ...link,
+      heading: leads ? [via[0]?.y ?? last, via.at(-1)?.y ?? first] : [floor, floor],
+      middle: via[via.length >> 1] ?? { x: (from.x + from.width + to.x) / 2, y: last },
+      path(out = from.height / 2, into = to.height / 2) {
+        const start = { x: from.x + from.width, y: from.y + out };
+        const end = { x: to.x, y: to.y + into };
+        return (leads ? curve([start, ...via, end]) : loop(start, end, floor)) + ARROW;
+      },
+    };
   }
 
   const size = { width: 0, height: 0 };

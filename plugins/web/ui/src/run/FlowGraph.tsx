@@ -38,7 +38,7 @@ export function FlowGraph({ graph, records, onChoose }: FlowGraphProps) {
         <svg class="grid" role="img" aria-label="How the nodes are wired">
           {links.map(({ from, to, path, middle, label }) => (
             <g key={`${from} ${to}`}>
-              <path d={path} />
+              <path d={path()} />
               <text x={middle.x} y={middle.y - 6} text-anchor="middle">
                 {label}
               </text>
