@@ -54,13 +54,13 @@ PORTS = [stream("size"), stream("loss"), stream("stats:record"), stream("picture
 class Training:
     def __init__(self, engine, folder, before=(), **details):
         self.engine, self._plan, self.name = engine, folder / "plan", f"f{os.urandom(4).hex()}"
-        self._before, self._details = list(before), details
+        self.before, self._details = list(before), details
         self.publish()
 
     def publish(self, source=TRAIN, **details):
-        needs = ["plan:str", *(port for other in self._before for port in other["provides"])]
+        needs = ["plan:str", *(port for other in self.before for port in other["provides"])]
         work = node("work", source, needs, PORTS, **self._details | details)
-        self.engine.publish(self.name, [*self._before, work], {"plan:str": str(self._plan)})
+        self.engine.publish(self.name, [*self.before, work], {"plan:str": str(self._plan)})
 
     def plan(self, **plan):
         self._plan.write_text(json.dumps(plan))
@@ -172,6 +172,21 @@ class TestWhatIsTakenOver:
         engine.client.delete(second.id)
         training.assert_whole(run, start=7)
         assert (nodes_of(run.row)["draw"]["status"], values_of(run, "warm")) == ("cached", [1])
+
+    def test_an_uncached_node_stands_under_an_override_but_not_with_other_code(
+        self, engine, tmp_path
+    ):
+        def scaling(source):
+            return [node("scale", source, [], ["x"], cache=False, params={"k": 1})]
+
+        training = Training(engine, tmp_path, scaling("def process(k): return {'x': k}"))
+        training.plan(fail=8)
+        failed = engine.run(training.name, **{"scale.k": 5})
+        run = training.resume(failed)
+        assert (nodes_of(run.row)["scale"]["status"], run.result["x"]) == ("cached", 5)
+        training.before = scaling("def process(k): return {'x': -k}")
+        training.publish()
+        assert training.resume(failed).result["x"] == -5
 
     def test_a_finished_node_whose_data_changed_executes_and_voids_the_checkpoint(
         self, engine, tmp_path

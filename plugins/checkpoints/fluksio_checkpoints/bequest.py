@@ -62,12 +62,13 @@ def bequeath(engine: Engine, tx: Transaction, heirs: list[Row]) -> None:
 
 class Bequest:
     def __init__(self, engine: Engine, tx: Transaction, run: Row) -> None:
-        self._engine, self._tx, self._run, self._id = engine, tx, run, run["id"]
+        self._engine, self._tx, self._id = engine, tx, run["id"]
+        self._run = run | {"params": json.loads(run["params"])}
         self._flow = engine.catalog.by_digest(run["flow_digest"])
         self._states = {row["node"]: row["state"] for row in tx.all(CHECKPOINTS, run=self._id)}
         self._records = {r["node"]: r for r in tx.all(FINISHED, run=self._id) if r["outputs"]}
         self._series = tx.all(SERIES, run=self._id)
-        self._messages: Json = json.loads(run["params"])
+        self._messages: Json = dict(self._run["params"])
         for node in self._flow.nodes:
             if record := self._records.get(node.name):
                 outputs = json.loads(record["outputs"])
@@ -101,7 +102,7 @@ class Bequest:
                 tx.run(COPY_CHUNKS, heir=heir, node=node.name, path=path, **stored_at(summary))
 
     def _finished(self, node: Node) -> str | None:
-        record, run = self._records.get(node.name), self._run
+        record = self._records.get(node.name)
         if record is None:
             return None
         known = all(port.name in self._messages for port in node.requires)
@@ -109,7 +110,7 @@ class Bequest:
         finished = {
             "run": record["cached_from"] or self._id,
             "key": record["cache_key"],
-            "whole": known and work_of(self._flow, node, inputs, run["seed"], run["code_digest"]),
+            "whole": known and work_of(self._flow, node, inputs, self._run),
             "outputs": json.loads(record["outputs"]),
             "artifacts": json.loads(record["artifacts"]),
             "resumed": json.loads(record["notes"]).get("resumed"),

@@ -26,9 +26,14 @@ def code_of(call: NodeCall) -> Json:
     return {"key": call.cache_key, "whole": whole}
 
 
-def work_of(flow: Flow, node: Node, inputs: Json, seed: int | None, code_digest: str) -> str:
-    """All that a node's result rests on. Without a project, its own document has its code."""
-    return encoding.digest([node.document, inputs, seed, flow.origin and code_digest])
+def work_of(flow: Flow, node: Node, inputs: Json, run: Json) -> str:
+    """All that a node's result rests on, given its run's `params`, `seed` and `code_digest`."""
+    # A stored flow lacks the settings that a run's parameters override.
+    prefix, params = f"{node.id}.", run["params"]
+    given = {name.removeprefix(prefix): params[name] for name in params if name.startswith(prefix)}
+    document = node.document | {"params": node.settings | given, "defaults": None}
+    # Without a project, the node's own document has all its code.
+    return encoding.digest([document, inputs, run["seed"], flow.origin and run["code_digest"]])
 
 
 def same(earlier: Json, now: Json) -> bool:

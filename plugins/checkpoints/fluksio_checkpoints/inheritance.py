@@ -50,7 +50,8 @@ class Inheritance:
         """The earlier result, if the node had finished the very work that it is given now."""
         call, run, finished = self._call, self._call.run, self._finished
         code_digest = run.sessions[call.node.type].code_digest
-        work = identity.work_of(run.flow, call.node, call.inputs, run.seed, code_digest)
+        facts = {"params": run.params, "seed": run.seed, "code_digest": code_digest}
+        work = identity.work_of(run.flow, call.node, call.inputs, facts)
         if not (finished and identity.same(finished, {"key": call.cache_key, "whole": work})):
             return None
         if not cache_hit and self._cache_could_tell(finished):
