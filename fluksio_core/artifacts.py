@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
-from fluksio_core.errors import FluksioError, Invalid, NotFound, Unavailable
+from fluksio_core.errors import Conflict, FluksioError, Invalid, NotFound, Unavailable
 from fluksio_core.flows.values import DIGEST
 from fluksio_core.runtime import runner
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
-    from fluksio_core.interfaces import ArtifactStore
+    from fluksio_core.interfaces import ArtifactStore, Blob, CollectableStore
 
 
 @contextmanager
@@ -33,6 +33,8 @@ def _storing(verb: str = "written", errors: type[Exception] = Exception) -> Iter
 class Artifacts:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self.claim: Callable[[str], None] = lambda digest: None
+        """Set by whoever frees space: hears of a digest before the store is trusted to have it."""
 
     @cached_property
     def store(self) -> ArtifactStore:
@@ -56,8 +58,10 @@ class Artifacts:
 
     def add(self, path: Path, digest: str) -> None:
         try:
+            self.claim(digest)
             with _storing():
                 self.store.add(path, digest)
+            self.claim(digest)  # a large one may have taken hours
         finally:
             path.unlink(missing_ok=True)
 
@@ -70,17 +74,55 @@ class Artifacts:
             return self.store.digests()
 
     def require(self, digest: str) -> int:
+        """The size of an artifact that is about to be referred to."""
+        if DIGEST.fullmatch(digest):
+            self.claim(digest)
         size = self.size(digest)
         if size is None:
-            raise NotFound(f"The store has no artifact {digest[:80]}. Save or upload it first.")
+            raise _missing(digest)
         return size
 
     def open(self, digest: str) -> BinaryIO:
-        self.require(digest)
-        with _storing("read"):
+        with self._fetching(digest, "read"):
             return self.store.open(digest)
 
     def copy_to(self, digest: str, path: Path) -> None:
-        self.require(digest)
-        with _storing():
+        with self._fetching(digest, "written"):
             self.store.copy_to(digest, path)
+
+    @contextmanager
+    def _fetching(self, digest: str, verb: str) -> Iterator[None]:
+        """Whether the store has it is asked only after a failure, since asking is a round trip."""
+        if not DIGEST.fullmatch(digest):
+            raise _missing(digest)
+        with _storing(verb):
+            try:
+                yield
+            except Exception:
+                if self.size(digest) is None:
+                    raise _missing(digest) from None
+                raise
+
+    @property
+    def collectable(self) -> bool:
+        return hasattr(self.store, "blobs") and hasattr(self.store, "delete")
+
+    def blobs(self) -> list[Blob]:
+        with _storing("listed"):
+            return list(self._collectable_store().blobs())
+
+    def delete(self, digests: Sequence[str]) -> None:
+        with _storing("deleted"):
+            self._collectable_store().delete(digests)
+
+    def _collectable_store(self) -> CollectableStore:
+        if not self.collectable:
+            raise Conflict(
+                f"The artifact store {type(self.store).__name__} cannot delete, so nothing was "
+                "freed. Its plugin must add the methods `blobs` and `delete`."
+            )
+        return cast("CollectableStore", self.store)
+
+
+def _missing(digest: str) -> NotFound:
+    return NotFound(f"The store has no artifact {digest[:80]}. Save or upload it first.")

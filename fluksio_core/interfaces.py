@@ -37,6 +37,16 @@ class NodeKind(Protocol):
         """Begin a run that has nodes of this kind. This is the moment to freeze their code."""
 
 
+class CodeKind(NodeKind, Protocol):
+    """A kind that keeps the code which its runs froze."""
+
+    def snapshot(self, flow: Flow, code_digest: str) -> str | None:
+        """The `NodeCode.snapshot` of a session with this digest; None if it is not stored."""
+
+    def read(self, digest: str) -> bytes:
+        """A snapshot, a file in one, or a pickle."""
+
+
 class NodeSession(Protocol):
     """One kind's part in one run. Independent nodes call it from several threads at once."""
 
@@ -192,6 +202,22 @@ class ArtifactStore(Protocol):
 
     def copy_to(self, digest: str, path: Path) -> None:
         """Write a local copy that shares nothing with the stored one."""
+
+
+@dataclass(frozen=True)
+class Blob:
+    digest: str
+    size: int
+    written_at: float
+
+
+class CollectableStore(ArtifactStore, Protocol):
+    """A store in which `gc` can free space."""
+
+    def blobs(self) -> Iterable[Blob]: ...
+
+    def delete(self, digests: Sequence[str]) -> None:
+        """Remove them for good. One that is gone already is no error."""
 
 
 class Transport(Protocol):

@@ -2,6 +2,9 @@
 
 import os
 import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -10,6 +13,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from fluksio_core.errors import Unavailable
 from fluksio_core.flows.values import DIGEST
+from fluksio_core.interfaces import Blob
 
 UPLOAD_PART = 8 << 20
 READ_BLOCK = 8 << 20  # remote file systems would read ahead 50 MB
@@ -51,6 +55,24 @@ class FsspecStore:
     def digests(self) -> list[str]:
         names = ("sha256:" + key.rpartition("/")[2] for key in self._files.find(self._root))
         return [name for name in names if DIGEST.fullmatch(name)]
+
+    def blobs(self) -> Iterator[Blob]:
+        for key, info in self._files.find(self._root, detail=True).items():
+            digest = "sha256:" + key.rpartition("/")[2]
+            # A file of that name elsewhere under the root is someone else's.
+            if DIGEST.fullmatch(digest) and key.endswith(self._key(digest).lstrip("/")):
+                written = info.get("mtime") or info.get("LastModified") or self._files.modified(key)
+                seconds = written.timestamp() if isinstance(written, datetime) else float(written)
+                yield Blob(digest, int(info["size"]), seconds)
+
+    def delete(self, digests: Sequence[str]) -> None:
+        keys = list(map(self._key, digests))
+        in_bulk = "s3" in self._files.protocol
+        for some in [keys] if in_bulk else keys:
+            with suppress(FileNotFoundError):
+                self._files.rm(some)
+        if in_bulk and self.size(digests[0]) is not None:  # S3 refuses inside a 200 answer
+            raise PermissionError("the bucket kept it")
 
     def open(self, digest: str) -> BinaryIO:
         reader: BinaryIO = self._files.open(self._key(digest), "rb", block_size=READ_BLOCK)

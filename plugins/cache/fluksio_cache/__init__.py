@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import json
+from typing import TYPE_CHECKING, Any
 
 from fluksio_core.hooks import hookimpl
 
@@ -41,3 +42,10 @@ class Plugin:
     @hookimpl
     def node_finished(self, call: NodeCall) -> None:
         self._cache.record(call)
+
+    @hookimpl(optionalhook=True)
+    def run_dependencies(self, engine: Engine, run_id: str) -> dict[str, list[Any]]:
+        from fluksio_cache.entries import OF_RUN
+
+        rows = engine.database.all(OF_RUN, run=run_id)
+        return {row["node"]: json.loads(row["dependencies"]) for row in rows}

@@ -44,3 +44,4 @@ BY_KEY = (
 _PARTS = select(entries.c.parts).order_by(_NEWEST)
 RECENT = _PARTS.where(entries.c.node == bindparam("node")).limit(MOST_RECENT)
 SAME_ARGUMENTS = _PARTS.where(entries.c.arguments == bindparam("arguments")).limit(1)
+OF_RUN = select(*entries.c["node", "dependencies"]).where(entries.c.run_id == bindparam("run"))

@@ -22,6 +22,7 @@ code = Table(
 TABLES = Tables("node_python", metadata, Path(__file__).with_name("migrations"), head="python_1")
 CONTENT = select(code.c.content).where(code.c.digest == bindparam("digest"))
 KNOWN = select(code.c.digest).where(code.c.digest == bindparam("digest"))
+DIGESTS = select(code.c.digest)
 
 
 class CodeStore:
@@ -35,6 +36,9 @@ class CodeStore:
         unsure = set(digests) - self._stored
         self._stored |= {digest for digest in unsure if self._database.one(KNOWN, digest=digest)}
         return sorted(unsure - self._stored)
+
+    def digests(self) -> list[str]:
+        return [row["digest"] for row in self._database.all(DIGESTS)]
 
     def put(self, contents: Iterable[bytes]) -> None:
         self.keep({hashlib.sha256(content).hexdigest(): content for content in contents})

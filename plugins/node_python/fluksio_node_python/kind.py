@@ -1,5 +1,7 @@
 """The `python` kind."""
 
+import hashlib
+import json
 import warnings
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
@@ -9,13 +11,14 @@ from fluksio_core.flows.model import Flow, Issue, Node
 from fluksio_core.runs.calls import ActiveRun
 from fluksio_core.runtime import extension_sources
 from fluksio_node_python.code_store import CodeStore
-from fluksio_node_python.layout import FrozenCode
+from fluksio_node_python.layout import FrozenCode, recipe
 from fluksio_node_python.pool import Pools
 from fluksio_node_python.projects import Projects
 from fluksio_node_python.session import Session
 
 EXTENSIONS = [
-    f"{__package__}.extensions.{name}" for name in ("loading", "warming", "seeding", "spawning")
+    f"{__package__}.extensions.{name}"
+    for name in ("loading", "sealing", "warming", "seeding", "spawning")
 ]
 
 
@@ -52,3 +55,20 @@ class PythonKind:
         if code is None or code.project is not project:
             code = self._frozen[run.flow] = FrozenCode(run.flow, project, self.code)
         return Session(run, self.pools, code)
+
+    def read(self, digest: str) -> bytes:
+        return self.code.read(digest)
+
+    def snapshot(self, flow: Flow, code_digest: str) -> str | None:
+        if not self.code.missing([code_digest]):
+            return str(json.loads(self.code.read(code_digest))[1])
+        # Fluksio 0.2 stored each snapshot but no recipe. Only the right one gives the digest.
+        ending = b'"]'
+        start = hashlib.sha256(recipe(flow, "").removesuffix(ending))
+        for candidate in self.code.digests():
+            whole = start.copy()
+            whole.update(candidate.encode() + ending)
+            if whole.hexdigest() == code_digest:
+                self.code.put([recipe(flow, candidate)])
+                return candidate
+        return None

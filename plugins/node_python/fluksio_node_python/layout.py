@@ -23,12 +23,23 @@ class Layout:
     """By node id, the part of a call that the flow fixes."""
 
 
+def recipe(flow: Flow, snapshot: str) -> bytes:
+    """What a run's `code_digest` is the digest of. It is stored, and so leads to the snapshot."""
+    own = {
+        node.id: [node.document["source"] or "", (node.document["pickle"] or {}).get("digest")]
+        for node in flow.nodes
+        if node.type == "python"
+    }
+    return encoding.canonical([own, snapshot]).encode()
+
+
 class FrozenCode:
     def __init__(self, flow: Flow, project: FrozenProject, store: CodeStore) -> None:
         # Not the flow itself, which is the key under which this is kept.
         self._flow_name, self.project, self._store = flow.name, project, store
         self._nodes = [node for node in flow.nodes if node.type == "python"]
         self._import_path = flow.origin["import_path"] if flow.origin else []
+        self._sealed = flow.origin.get("sealed") if flow.origin else None
         self._layouts: dict[str, Layout] = {}
         self.nodes = {
             node.id: NodeCode(
@@ -43,8 +54,10 @@ class FrozenCode:
             )
             for node in self._nodes
         }
-        own = {node_id: [code.source, code.pickle] for node_id, code in self.nodes.items()}
-        self.digest = encoding.digest([own, project.snapshot])
+        described = recipe(flow, project.snapshot)
+        self.digest = hashlib.sha256(described).hexdigest()
+        if project.snapshot:
+            store.keep({self.digest: described})
 
     def layout(self, machine: Machine | None) -> Layout:
         """Put the files in place, the first time that a machine needs them."""
@@ -71,6 +84,8 @@ class FrozenCode:
                 ] = digest
         nodes = f"{files.code}/nodes/{self._flow_name}"
         entering = {"root": root, "snapshot": project.snapshot, "import_path": self._import_path}
+        if self._sealed is not None:
+            entering["sealed"] = self._sealed
         shared = {"op": "call", "cwd": root, "home": files.home}
         return Layout(
             place={"folder": root, "home": files.home},

@@ -13,11 +13,12 @@ from sqlalchemy.exc import DBAPIError
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import DATABASE_FILE, KEY_FILE, Engine
-from fluksio_core.errors import Conflict, Invalid, Unavailable
+from fluksio_core.errors import Conflict, Invalid, NotFound, Unavailable
 from fluksio_core.runtime import runner
 from fluksio_core.secrets import KEY_ROW
 from fluksio_core.settings import Settings
 from fluksio_core.store.database import Row, Transaction
+from fluksio_core.store.moments import one_moment
 from fluksio_core.store.tables import flows, processes, runs, secrets
 
 BATCH = 200
@@ -79,7 +80,7 @@ def _copy(source: Engine, target: Engine) -> Json:
     """The rows of one moment, and at least the artifacts that they name. Rows go in last."""
     tables = [table for part in source.tables for table in part.metadata.sorted_tables]
     try:
-        with _snapshot(source) as reader:
+        with one_moment(source.database) as reader:
             counts = {"runs": reader.scalar(select(func.count()).select_from(runs))}
             counts["artifacts"] = _copy_artifacts(source, target)
             stored = reader.execute(select(secrets).where(secrets.c.name != KEY_ROW)).all()
@@ -96,29 +97,20 @@ def _copy(source: Engine, target: Engine) -> Json:
     return counts
 
 
-@contextmanager
-def _snapshot(engine: Engine) -> Iterator[Connection]:
-    with engine.database.engine.connect() as connection:
-        if connection.dialect.name == "postgresql":
-            connection.execution_options(isolation_level="REPEATABLE READ")
-            connection.exec_driver_sql("SET idle_in_transaction_session_timeout = 0")
-        else:
-            connection.exec_driver_sql("BEGIN")
-        yield connection
-
-
 def _copy_artifacts(source: Engine, target: Engine) -> int:
-    digests = source.artifacts.digests()
-    for digest in digests:
+    return sum(_copy_artifact(source, target, digest) for digest in source.artifacts.digests())
+
+
+def _copy_artifact(source: Engine, target: Engine, digest: str) -> bool:
+    try:
         if target.artifacts.size(digest) is None:
             with source.artifacts.open(digest) as reader:
-                try:
-                    target.artifacts.save(iter(lambda: reader.read(runner.BLOCK), b""), digest)
-                except Invalid:
-                    raise Invalid(
-                        f"The artifact {digest} is damaged. Delete or replace it."
-                    ) from None
-    return len(digests)
+                target.artifacts.save(iter(lambda: reader.read(runner.BLOCK), b""), digest)
+    except NotFound:  # `gc` has freed it since it was listed
+        return False
+    except Invalid:
+        raise Invalid(f"The artifact {digest} is damaged. Delete or replace it.") from None
+    return True
 
 
 def _copy_table(reader: Connection, tx: Transaction, table: Table) -> None:

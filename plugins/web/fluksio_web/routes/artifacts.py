@@ -1,5 +1,6 @@
 """Artifacts in and out, streamed."""
 
+import os
 import re
 from urllib.parse import quote
 
@@ -58,8 +59,11 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.arguments(DownloadSchema, location="query")
     def download(query: Json, digest: str) -> Response:
         """An artifact's bytes, or a range of them."""
-        size = engine.artifacts.require(digest)
-        blocks = FileWrapper(engine.artifacts.open(digest), 1 << 20)
+        reader = engine.artifacts.open(digest)
+        reader.seek(0, os.SEEK_END)  # an open reader knows its size, with no request to the store
+        size = reader.tell()
+        reader.seek(0)
+        blocks = FileWrapper(reader, 1 << 20)
         shown_as = _shown_as(query["preview"])
         reply = Response(blocks, content_type=shown_as or BYTES, direct_passthrough=True)
         reply.headers.update(
