@@ -2,9 +2,12 @@
 
 import io
 import json
+import re
 import shutil
+import subprocess
 import tarfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from sqlalchemy import column, delete, table, update
@@ -12,7 +15,7 @@ from sqlalchemy import column, delete, table, update
 from fluksio.errors import ApiError, ClientError
 from fluksio_core.store.database import Database
 from fluksio_core.store.tables import run_nodes
-from harness import PATIENCE, Served, node, stream, write_files
+from harness import FLUKSIO, PATIENCE, Served, node, stream, write_files
 
 pytestmark = pytest.mark.embedded
 PIPELINE = """
@@ -302,3 +305,20 @@ def test_a_run_that_never_started_is_refused(engine, name):
 
     assert (refusal.status, "ended before it read" in refusal.json["detail"]) == (409, True)
     assert engine.client.diff(run.id, run.id)["same"]["code"] is None
+
+
+def test_the_manuals_example_runs(engine, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/reproduce.md").read_text()
+    source, commands = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "fit.py").write_text(source)
+    env = engine.env | {"PATH": f"{Path(FLUKSIO).parent}:{engine.env['PATH']}"}
+
+    done = subprocess.run(
+        ["sh", "-c", commands], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+
+    assert done.stderr == ""
+    for line in ("Code: the same", "Data: different", "Made by 1 run", "Would free 0 artifacts"):
+        assert line in done.stdout
+    assert ["*", "score", "20.0", "22.0"] in map(str.split, done.stdout.splitlines())
+    assert (tmp_path / "then/fit.py").read_text() == source

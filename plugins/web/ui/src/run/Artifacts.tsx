@@ -6,6 +6,7 @@ import type { Artifact } from "../api/types";
 import { bare, counted, fileSize } from "../app/format";
 import { Card } from "../parts/layout";
 import { Loaded } from "../parts/states";
+import { LineageButton } from "../provenance/Lineage";
 
 const HEAD_BYTES = 16 * 1024;
 const MOST_SVG_BYTES = 2 * 1024 * 1024;
@@ -47,6 +48,7 @@ export function Artifacts({ artifacts }: { artifacts: Artifact[] }) {
                     {[artifact.filename, fileSize(artifact.size)].filter(Boolean).join(" · ")}
                   </small>
                 </div>
+                <LineageButton artifact={artifact} />
                 <a
                   class="button icon end"
                   download

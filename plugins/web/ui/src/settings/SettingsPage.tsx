@@ -7,6 +7,7 @@ import { Field, Form, Select } from "../parts/forms";
 import { Card, CopyButton, PageHeading, Time } from "../parts/layout";
 import { Notice } from "../parts/states";
 import { Registry } from "./Registry";
+import { Space } from "./Space";
 
 export function SettingsPage() {
   const { isAdmin, mayChange } = useRights();
@@ -31,6 +32,7 @@ export function SettingsPage() {
           hint="Each lets a machine attach with fluksio-worker"
         />
       )}
+      {isAdmin && <Space />}
     </div>
   );
 }
