@@ -36,7 +36,7 @@ def referenced(database: Database) -> set[str]:
 def _values(connection: Connection) -> Iterator[Any]:
     for (_, name), columns in inspect(connection).get_multi_columns().items():
         for described in columns:
-            kind, field = described["type"], column(described["name"])
+            kind, field = described["type"], column(described["name"], described["type"])
             if name == chunks.name or isinstance(kind, (Boolean, DateTime, Float, Integer)):
                 continue
             text = cast(field, Text)

@@ -50,7 +50,7 @@ export function Artifacts({ artifacts }: { artifacts: Artifact[] }) {
                 </div>
                 <LineageButton artifact={artifact} />
                 <a
-                  class="button icon end"
+                  class="button icon"
                   download
                   href={links.download(artifact.digest, filename)}
                   title={`Download ${filename}`}
