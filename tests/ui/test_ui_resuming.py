@@ -13,7 +13,8 @@ def process(gate):
         while step == 4 and not os.path.exists(gate):
             time.sleep(0.02)
         svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="{step + 1}" height="1"/>'
-        gif = b"GIF89a" + bytes.fromhex("0100010080" + "00" * 8 + "2c00000000010001000002024401003b")
+        gif = b"GIF89a" + bytes.fromhex("0100010080" + "00" * 8)
+        gif += bytes.fromhex("2c00000000010001000002024401003b")
         yield {"sample": save_artifact(svg.encode(), "a.svg"), "dot": save_artifact(gif)}
         if step == 2:
             save_checkpoint(b"")
