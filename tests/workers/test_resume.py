@@ -1,5 +1,6 @@
 """A resumed run has the curves and the result of one that was never interrupted."""
 
+import hashlib
 import json
 import os
 import re
@@ -127,6 +128,16 @@ def test_a_chain_of_resumes_needs_none_of_its_earlier_runs(engine, training):
 class TestWhatIsTakenOver:
     def test_last_values_survive_when_nothing_is_left_to_do(self, training):
         training.assert_whole(training.resume(training.run(fail=10)), start=10)
+
+    def test_gc_frees_the_older_checkpoints_and_nothing_that_is_inherited(self, engine, training):
+        failed = training.run(fail=8)
+        heir = training.resume(failed, early=True)
+        engine.client.delete(failed.id)
+        older = f"sha256:{hashlib.sha256(b'1').hexdigest()}"
+        assert older in [blob["digest"] for blob in engine.client.gc(older_than=0)["largest"]]
+        training.assert_whole(run := training.resume(heir), start=7)
+        first = engine.client.images(run.id, "picture")[0]["reference"]
+        assert engine.client.download(first["digest"]) == b"picture 0"
 
     def test_a_node_that_does_not_ask_starts_its_curves_over(self, training):
         run = training.resume(training.run(fail=8), deaf=True)
