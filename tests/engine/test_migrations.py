@@ -1,5 +1,7 @@
 """History survives upgrades, on either database."""
 
+from dataclasses import replace
+
 import pytest
 from sqlalchemy import Column, MetaData, Table, Text, inspect, text
 
@@ -12,6 +14,9 @@ from fluksio_core.settings import Settings
 from fluksio_core.store.database import Database
 from fluksio_core.store.migrate import migrate, upgrade
 from fluksio_core.store.tables import CORE_TABLES
+from fluksio_web.api_tokens import ApiTokens
+from fluksio_web.dashboards.store import Dashboards
+from fluksio_web.storage import TABLES as WEB_TABLES
 from harness import write_files
 
 REVISION = """
@@ -65,6 +70,20 @@ def test_the_revisions_give_the_schema_that_a_new_database_gets(new_url, tmp_pat
     assert shape(created).keys() >= {"runs", "tokens", "code"}
     for database in (created, upgraded):
         database.close()
+
+
+def test_tokens_from_before_dashboards_still_open_the_api(new_url, tmp_path):
+    database = Database(new_url(), tmp_path)
+    with database.engine.connect() as connection:
+        upgrade(connection, replace(WEB_TABLES, head="web_1"))
+    token = ApiTokens(database).mint("early")
+    assert "dashboards" not in shape(database)
+
+    migrate(database, [WEB_TABLES])
+
+    assert ApiTokens(database).find(token)["name"] == "early"
+    assert Dashboards(database).all() == []
+    database.close()
 
 
 class Notes:

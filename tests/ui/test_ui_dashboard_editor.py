@@ -1,6 +1,6 @@
 """Making and changing dashboards in the browser."""
 
-from dashboarding import legend, publish, shows, widget
+from dashboarding import publish, shows, widget
 from playwright.sync_api import expect
 
 
@@ -29,7 +29,7 @@ def test_a_dashboard_is_made_published_and_deleted(tab, engine, train):
     page.get_by_label("Message 1", exact=True).fill(f"{train}.loss")
     page.get_by_label("Source").select_option("Runs")
     page.get_by_label("How many").fill("2")
-    expect(legend(tab, "loss").or_(page.locator(".legend li"))).to_have_text(["lr=2", "lr=1"])
+    expect(tab.region("loss").locator("li")).to_have_text(["lr=2", "lr=1"])
     tab.button("Gauge").click()
     page.get_by_label("Message", exact=True).fill(f"{train}.score")
     page.get_by_label("Max").fill("-1")
@@ -74,6 +74,10 @@ def test_widgets_are_moved_and_resized_and_others_make_room(tab, engine, name):
         first.press(key)
     assert boxes(tab, name) == {"a": (3, 2, 7, 2), "b": (4, 0, 4, 2)}
 
+    first.press("Enter")
+    expect(page.get_by_label("Title", exact=True)).to_be_focused()
+    first.press("Delete")
+    tab.button("Bring back a").click()
     first.press("Delete")
     assert list(boxes(tab, name)) == ["b"]
     assert len(engine.client.get_dashboard(name)["widgets"]) == 2

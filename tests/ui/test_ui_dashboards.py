@@ -44,6 +44,11 @@ def panel(engine, name):
     return engine.publish(name, [double], PANEL, mode="live")
 
 
+def live_values(engine, name):
+    values = engine.client.state(name)["values"]
+    return {message.partition(".")[2]: last["value"] for message, last in values.items()}
+
+
 def test_a_comparison_opens_in_a_dashboard_that_is_built_for_it(tab, engine, train):
     low, high = sweep(engine, train, lr=[0.5, 2.0])
     page = tab.open(f"/compare?group={low['group_id']}")
@@ -182,8 +187,7 @@ def test_controls_publish_to_a_live_flow_and_follow_it(tab, engine, name, train)
 
     shows(tab, "twice", "7")
     sent = {"level": 3.5, "twice": 7, "on": True, "mode": "b", "count": 12, "ping": "hello"}
-    state = lambda: engine.client.state(name)["values"].items()  # noqa: E731
-    eventually(lambda: {key.partition(".")[2]: last["value"] for key, last in state()} == sent)
+    eventually(lambda: live_values(engine, name) == sent)
     engine.client.post(f"{name}.on", False)
     expect(page.get_by_role("switch")).not_to_be_checked()
     tab.assert_accessible()
@@ -196,12 +200,12 @@ def test_controls_publish_to_a_live_flow_and_follow_it(tab, engine, name, train)
 
     tab.open(f"{path}?runs={engine.run(train).id}")
     shows(tab, "twice", f"None of these runs is of {name}.")
-    expect(
-        page.locator("main :is(input, select, button[role], section button):disabled")
-    ).to_have_count(6)
+    for role in ("slider", "switch", "combobox", "textbox"):
+        expect(page.get_by_role(role)).to_be_disabled()
+    expect(tab.button("ping")).to_be_disabled()
 
 
-def test_a_flood_of_values_ends_on_the_last(tab, engine, name):
+def test_of_a_flood_of_values_the_last_thousand_are_kept(tab, engine, name):
     source = "def process(count):\n    for n in range(1, count + 1): yield {'n': n}"
     burst = node("burst", source, ["count:int"], [stream("n:int")])
     engine.publish(name, [burst], {"count:int": 1}, mode="live")
@@ -214,9 +218,9 @@ def test_a_flood_of_values_ends_on_the_last(tab, engine, name):
 
     shows(tab, "last", "5000")
     expect(readout_at_the_end(tab, "curve")).to_contain_text("n5000")
-    expect(
-        tab.region("curve").locator("text", has_text=re.compile("^[0-3]000$|^0$"))
-    ).to_have_count(0)
+    plot = tab.region("curve").get_by_role("application")
+    plot.hover(position={"x": 5, "y": 30})
+    expect(plot.get_by_role("status")).to_contain_text(re.compile(r"n4\d\d\d$"))
 
 
 def test_a_viewer_only_reads(stranger, engine, name):

@@ -125,8 +125,9 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         flows = (Flow(entry.published) for entry in engine.catalog.entries() if entry.published)
         return counted(
             [
-                {"name": f"{flow.name}.{name}", "flow": flow.name, "live": flow.mode == "live"}
-                | {"dtype": port.dtype, "stream": port.stream, "input": name not in flow.providers}
+                {"name": f"{flow.name}.{name}", "flow": flow.name, "version": flow.version}
+                | {"live": flow.mode == "live", "input": name not in flow.providers}
+                | {"dtype": port.dtype, "stream": port.stream}
                 for flow in flows
                 for name, port in ports_of(flow).items()
             ]

@@ -76,7 +76,7 @@ export const clockText = (seconds: number) =>
 /** An axis of seconds since the epoch, labelled in local time. */
 export function clockAxis(domain: Range, pixels: Range, options: AxisOptions): Axis {
   const axis = numberAxis(domain, pixels, options);
-  const count = Math.max(2, Math.abs(pixels[1] - pixels[0]) / options.spacing / 1.5);
+  const count = Math.max(2, Math.abs(pixels[1] - pixels[0]) / options.spacing);
   const moments = scaleTime(
     domain.map((seconds) => seconds * 1000),
     pixels,
@@ -93,7 +93,10 @@ export function clockAxis(domain: Range, pixels: Range, options: AxisOptions): A
     at: axis.place(moment.getTime() / 1000),
     text: format.format(moment),
   }));
-  return { ...axis, ticks };
+  const [first, second] = ticks;
+  const every =
+    first && second ? Math.ceil((7 * first.text.length + 16) / (second.at - first.at)) : 1;
+  return { ...axis, ticks: ticks.filter((_, index) => index % every === 0) };
 }
 
 export function numberAxis(domain: Range, [start, end]: Range, options: AxisOptions): Axis {

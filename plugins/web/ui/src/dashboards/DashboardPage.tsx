@@ -16,7 +16,7 @@ export function DashboardPage({ name }: { name: string }) {
   const [view] = useView();
   const editing = useRights().mayChange && Boolean(view.edit);
   const ids = unique(listOf(view.runs));
-  return <Page key={editing} name={name} ids={ids} editing={editing} />;
+  return <Page key={`${editing} ${ids}`} name={name} ids={ids} editing={editing} />;
 }
 
 function Page({ name, ids, editing }: { name: string; ids: string[]; editing: boolean }) {
@@ -60,7 +60,7 @@ function View({ dashboard, ids }: { dashboard: Dashboard; ids: string[] }) {
       <Loaded query={sources}>
         {(found) => (
           <SourcesContext.Provider value={found}>
-            <ShownRuns asked={sources.stale ? 0 : ids.length} />
+            <ShownRuns asked={ids.length} />
             {!widgets.length && (
               <Empty title="This dashboard is empty">
                 {mayChange && "Press Edit to add widgets."}

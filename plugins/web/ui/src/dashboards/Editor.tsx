@@ -1,45 +1,21 @@
+import { Undo2 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { useView } from "../app/address";
 import { Confirm, Field } from "../parts/forms";
 import { Card } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
-import type { Bindable, Dashboard, Widget, WidgetType } from "./api";
+import type { Dashboard, Widget } from "./api";
 import { Board, ShownRuns, Tile } from "./Board";
-import { bindingOf, flowOf, seriesOf, titleOf } from "./bindings";
+import { titleOf } from "./bindings";
 import { useDraft } from "./draft";
 import { Handles, KEYS_HINT } from "./Handles";
 import { Heading } from "./Heading";
 import { KINDS } from "./kinds";
-import { boxOf, freeBox } from "./layout";
+import { boxOf, settled } from "./layout";
+import { Palette } from "./Palette";
 import { Settings } from "./Settings";
 import { SourcesContext, useSourcesOf } from "./sources";
 import "./editor.css";
-
-const MOST_WIDGETS = 100;
-
-/** The likeliest message: unused, of a flow that is on the page, and an input for a control. */
-function suggestion(type: WidgetType, widgets: Widget[], messages: Bindable[]): string {
-  const used = widgets.flatMap((w) => [bindingOf(w), ...seriesOf(w).map((line) => line.message)]);
-  const isControl = "target" in KINDS[type].start("");
-  const merit = ({ name, flow, input }: Bindable) =>
-    4 * Number(used.map(flowOf).includes(flow)) +
-    2 * Number(input === isControl) +
-    Number(!used.includes(name));
-  return messages.filter(KINDS[type].suits).sort((a, b) => merit(b) - merit(a))[0]?.name ?? "";
-}
-
-function newWidget(
-  type: WidgetType,
-  { widgets, columns }: Dashboard,
-  messages: Bindable[],
-): Widget {
-  let number = 1;
-  while (widgets.some(({ id }) => id === `${type}_${number}`)) number++;
-  const [w, h] = KINDS[type].size;
-  const box = freeBox(widgets, Math.ceil((w * columns) / 12), h, columns);
-  const config = KINDS[type].start(suggestion(type, widgets, messages));
-  return { id: `${type}_${number}`, type, title: "", layout: { lg: box }, config };
-}
 
 /** The engine names a widget by its place in the document; a person knows it by its title. */
 function explained(error: string, widgets: Widget[]) {
@@ -58,6 +34,8 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
   const [, change] = useView();
   const [chosenId, choose] = useState("");
   const [asking, setAsking] = useState<"discard" | "close">();
+  const [lastRemoved, setRemoved] = useState<Widget>();
+  const removed = widgets.some(({ id }) => id === lastRemoved?.id) ? undefined : lastRemoved;
   const [sent, setSent] = useState(widgets);
   const sources = useSourcesOf(widgets, ids);
   const messages = sources.data?.messages ?? [];
@@ -65,15 +43,17 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
   const refusal = explained(draft.error, sent);
   const close = () => change({ edit: null }, { replace: false });
 
-  function add(type: WidgetType) {
-    const widget = newWidget(type, dashboard, messages);
-    edit({ widgets: [...widgets, widget] });
+  function add(widget: Widget) {
+    edit({ widgets: settled([...widgets, widget], { id: widget.id, box: boxOf(widget) }) });
     choose(widget.id);
     requestAnimationFrame(() =>
       document.querySelector(".mover[aria-pressed=true]")?.scrollIntoView({ block: "nearest" }),
     );
   }
-  const remove = ({ id }: Widget) => edit({ widgets: widgets.filter((other) => other.id !== id) });
+  function remove(widget: Widget) {
+    edit({ widgets: widgets.filter((other) => other !== widget) });
+    setRemoved(widget);
+  }
   const update = (widget: Widget) =>
     edit({ widgets: widgets.map((other) => (other.id === widget.id ? widget : other)) });
   const sending = (request: () => Promise<unknown>) => () => {
@@ -132,20 +112,13 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
         {draft.stale &&
           "Someone else changed this dashboard after you opened it, so nothing was saved. Loading theirs drops your changes."}
       </Notice>
-      <fieldset
-        class="palette row"
-        aria-label="Add a widget"
-        disabled={busy || widgets.length >= MOST_WIDGETS}
-      >
-        <span class="muted">
-          {widgets.length < MOST_WIDGETS ? "Add" : `At most ${MOST_WIDGETS} widgets`}
-        </span>
-        {Object.entries(KINDS).map(([type, { name, Icon }]) => (
-          <button key={type} type="button" onClick={() => add(type as WidgetType)}>
-            <Icon /> {name}
+      <Palette {...{ dashboard, messages, busy }} onAdd={add}>
+        {removed && (
+          <button type="button" class="end" onClick={() => add(removed)}>
+            <Undo2 /> Bring back {titleOf(removed)}
           </button>
-        ))}
-      </fieldset>
+        )}
+      </Palette>
       {/* An edit made while saving would be replaced by the engine's answer. */}
       <div class="arranging" inert={busy}>
         <div class="stack">

@@ -63,6 +63,13 @@ export function Handles({
     },
   });
 
+  function open(event: MouseEvent) {
+    onChoose();
+    // By keyboard, the settings would be behind every other widget.
+    if (!event.detail)
+      requestAnimationFrame(() => document.querySelector<HTMLElement>(".settings input")?.focus());
+  }
+
   function press(event: KeyboardEvent) {
     const step = ARROWS[event.key];
     if (event.key === "Delete" || event.key === "Backspace") onRemove();
@@ -84,7 +91,7 @@ export function Handles({
         aria-label={`Arrange ${titleOf(widget)}`}
         aria-describedby={KEYS_HINT}
         aria-pressed={chosen}
-        onClick={onChoose}
+        onClick={open}
         onKeyDown={press}
         onKeyUp={(event) => event.key in ARROWS && onChoose()}
         {...dragging(moved)}

@@ -58,7 +58,7 @@ function Menu({ runs, onClose }: { runs: Runs; onClose: () => void }) {
             <li key={name}>
               <a class="button" href={link(name)}>
                 <LayoutDashboard /> <span class="clip">{title || name}</span>
-                <small class="muted clip end">{flows.join(", ")}</small>
+                <small class="muted clip">{flows.join(", ")}</small>
               </a>
             </li>
           ))}
@@ -71,7 +71,7 @@ function Menu({ runs, onClose }: { runs: Runs; onClose: () => void }) {
       <div class="stack">
         <form method="dialog" class="row">
           <h2>{TITLE}</h2>
-          <button type="submit" class="icon end" title="Close">
+          <button type="submit" class="icon" title="Close">
             <X />
           </button>
         </form>

@@ -78,6 +78,8 @@ export interface Summary extends Described {
 export interface Bindable {
   name: string;
   flow: string;
+  /** Of its flow. */
+  version: number;
   live: boolean;
   dtype: string;
   stream: boolean;

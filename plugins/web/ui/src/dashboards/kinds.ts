@@ -31,6 +31,7 @@ interface Kind {
   start: (message: string) => Config;
 }
 
+const PLOTTED = ["float", "int", "record", "json"];
 const shows = (message: string) => ({ message });
 const sets = (target: string) => ({ target });
 const isLive = (message: Bindable) => message.live;
@@ -43,7 +44,8 @@ export const KINDS: Record<WidgetType, Kind> = {
     size: [8, 4],
     suits: ({ dtype, live, stream }) =>
       dtype === "series" ||
-      ((live || stream) && !["str", "artifact", "image", "list"].includes(dtype)),
+      (live && dtype === "bool") ||
+      ((live || stream) && PLOTTED.includes(dtype)),
     start: (message) => ({ series: [{ message }] }),
   },
   stat: { name: "Stat", Icon: Hash, View: Stat, size: [4, 2], suits: () => true, start: shows },

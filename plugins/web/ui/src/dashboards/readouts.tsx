@@ -58,13 +58,9 @@ export function Gauge({ widget }: { widget: Widget }) {
         {share > 0 && (
           <path class="filled" d={arc} pathLength={1} stroke-dasharray={`${share} 2`} />
         )}
-        <text x={8} y={61}>
-          {rounded(min)}
-        </text>
-        <text x={92} y={61}>
-          {rounded(max)}
-        </text>
       </svg>
+      <small>{rounded(min)}</small>
+      <small>{rounded(max)}</small>
       <Amount value={value} config={widget.config} />
     </div>
   );

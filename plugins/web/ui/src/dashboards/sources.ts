@@ -76,7 +76,9 @@ export function useSourcesOf(widgets: Widget[], ids: string[]) {
   const followed = (all: string[]) =>
     unique(all.filter(isLive).map(messageOf)).filter((name) => known.has(name));
   const [wanted, recalled] = [followed([...single, ...charted]), followed(charted)];
-  useLayoutEffect(() => live.follow(wanted, recalled), [`${wanted} ${recalled}`]);
+  // Publishing a flow can change an initial value, of which no event tells.
+  const versions = messages?.flatMap(({ name, version }) => (wanted.includes(name) ? version : []));
+  useLayoutEffect(() => live.follow(wanted, recalled), [`${wanted} ${recalled} ${versions}`]);
 
   const data = messages && shown.data && { ...shown.data, chosen, messages, live, isLive };
   return { data, error: bindable.error ?? shown.error, stale: shown.stale };
