@@ -201,6 +201,25 @@ def test_a_stale_edit_is_a_conflict_and_other_edits_are_kept(tab, engine, name):
     expect(page.get_by_label("Changes to Node other")).to_contain_text("# unseen")
 
 
+@pytest.mark.parametrize("choice", ["Keep mine", "Take theirs"])
+def test_an_edit_of_a_node_that_was_removed_elsewhere_is_not_lost(tab, engine, name, choice):
+    engine.publish(name, [node("work", "# first")])
+    page = tab.open(f"/flows/{name}?node=work&tab=source")
+    write(tab, "# mine")
+    engine.client.put_flow(flow(name, []))
+
+    page.keyboard.press("ControlOrMeta+s")
+    expect(tab.region("Conflict")).to_contain_text("removed elsewhere")
+    tab.button(choice).click()
+
+    if choice == "Keep mine":
+        save(tab)
+        assert engine.client.get_source(name, "work") == "# mine"
+    else:
+        expect(tab.region("Flow")).to_be_visible()
+        assert draft_of(engine, name)["nodes"] == []
+
+
 def test_what_is_typed_during_a_save_is_kept(tab, engine, name):
     engine.publish(name, [node("work", "# first")])
     page, held = tab.open(f"/flows/{name}?node=work&tab=source"), []

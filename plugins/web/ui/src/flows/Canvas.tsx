@@ -3,7 +3,7 @@ import { Maximize, ZoomIn, ZoomOut } from "lucide-preact";
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { type Activity, useReadings } from "./activity";
 import { MessageFace, NodeFace } from "./Cards";
-import type { Card, Drawing } from "./drawing";
+import { type Card, type Drawing, wiresOf } from "./drawing";
 import { grouped, pixels } from "./layout";
 import { type Flow, qualified } from "./types";
 import { useViewport } from "./viewport";
@@ -28,14 +28,22 @@ export function Canvas({ flow, drawing, activity, chosen, unsaved, onChoose }: C
     () => grouped(flow.issues, ({ node, port }) => node ?? `message ${port}`),
     [flow.issues],
   );
+  const cards = drawing.boxes.filter((card) => card.id === chosen || isNear(card));
+  const near = cards.map(({ id }) => id);
   const wires = useMemo(() => {
-    const lit = grouped(drawing.wires, ({ from, to }) =>
-      from === chosen || to === chosen ? "lit" : "",
+    const shown = wiresOf(drawing, new Set(near));
+    const [lit, plain] = [true, false].map((wanted) =>
+      shown.flatMap(({ from, to, path }) =>
+        [from, to].includes(chosen ?? "") === wanted ? path : [],
+      ),
     );
-    return [...lit].map(([tone, links]) => (
-      <path key={tone} class={tone} d={links.map(({ path }) => path).join("")} />
-    ));
-  }, [drawing, chosen]);
+    return (
+      <>
+        <path d={plain?.join("")} />
+        <path class="lit" d={lit?.join("")} />
+      </>
+    );
+  }, [drawing, chosen, near.join()]);
 
   const current = useRef<HTMLButtonElement>(null);
   useEffect(() => {
@@ -74,7 +82,7 @@ export function Canvas({ flow, drawing, activity, chosen, unsaved, onChoose }: C
     );
   }
 
-  const { width, height, boxes } = drawing;
+  const { width, height } = drawing;
   return (
     <div class="flow-canvas">
       <section class="canvas" aria-label="Graph" tabIndex={0} {...props}>
@@ -84,7 +92,7 @@ export function Canvas({ flow, drawing, activity, chosen, unsaved, onChoose }: C
               <svg width={width} height={height} aria-hidden="true">
                 {wires}
               </svg>
-              {boxes.filter((card) => card.id === chosen || isNear(card)).map(drawn)}
+              {cards.map(drawn)}
             </div>
           </div>
         </div>

@@ -186,7 +186,7 @@ function Finder({ nodes, onFind }: { nodes: FlowNode[]; onFind: (id: string) => 
         aria-invalid={!matches.length}
         value={text}
         onInput={(event) => setText(event.currentTarget.value)}
-        onChange={find}
+        onChange={() => matches.some(({ id }) => id === text) && onFind(text)}
       />
       <datalist id="flow-nodes">
         {matches.slice(0, MOST_SUGGESTIONS).map(({ id }) => (

@@ -36,8 +36,11 @@ export function Settings({ schema, settings, mistakes, issues, onChange }: Setti
       secrets,
       text: settings[index]?.text ?? "",
       error: mistakes.get(`params.${index}`) ?? issueWith(name, issues),
-      onText: (text: string) =>
-        onChange(index < 0 ? [...settings, { name, text }] : settings.with(index, { name, text })),
+      onText(text: string) {
+        if (index < 0) onChange(text ? [...settings, { name, text }] : settings);
+        else if (!text && known.has(name)) onChange(settings.toSpliced(index, 1));
+        else onChange(settings.with(index, { name, text }));
+      },
     };
   }
 

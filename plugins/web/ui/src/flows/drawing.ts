@@ -6,6 +6,7 @@ import { type Definition, type FlowNode, local } from "./types";
 const [NODE_WIDTH, MESSAGE_WIDTH, HEAD, ROW, PADDING] = [188, 132, 48, 20, 5];
 const MESSAGE_HEIGHT = 44;
 const MOST_ROWS = 8;
+const [MANY_WIRES, MOST_LEAVING] = [300, 2 * MOST_ROWS];
 
 /** A port's line on its node's card. The last may stand for `more` ports. */
 export interface Row {
@@ -92,3 +93,13 @@ export function draw(definition: Definition) {
 }
 
 export type Drawing = ReturnType<typeof draw>;
+
+/** Hundreds of long wires are slow to paint, so of those only a few for each near card are drawn. */
+export function wiresOf({ wires }: Drawing, near: Set<string>) {
+  if (wires.length <= MANY_WIRES) return wires;
+  const touching = wires.filter(({ from, to }) => near.has(from) || near.has(to));
+  const byEnd = grouped(touching, ({ from, to }) =>
+    !near.has(from) ? to : near.has(to) ? "" : from,
+  );
+  return [...byEnd].flatMap(([end, some]) => (end ? some.slice(0, MOST_LEAVING) : some));
+}

@@ -1,10 +1,10 @@
 /** A part of a flow as it is typed, and back. Reading a form also finds its mistakes. */
 import { isLosslessNumber, LosslessNumber } from "lossless-json";
-import { readJson, tryJson, writeJson } from "./json";
+import { tryJson, writeJson } from "./json";
 import type { FlowNode, Outline, Port } from "./types";
 
 export type PortForm = Omit<Port, "interval"> & { interval: string; initial?: string };
-/** A setting, whose value is JSON. An empty text leaves it unset. */
+/** A setting, whose value is JSON. */
 export type Setting = { name: string; text: string };
 
 export interface NodeForm extends Omit<FlowNode, "params" | "requires" | "provides" | "timeout"> {
@@ -49,9 +49,9 @@ function readAmount(text: string, path: string, mistakes: Mistakes): LosslessNum
 }
 
 function readValue(text: string, path: string, mistakes: Mistakes): unknown {
-  if (tryJson(text) !== undefined) return readJson(text);
-  mistakes.set(path, NOT_JSON);
-  return null;
+  const value = tryJson(text);
+  if (value === undefined) mistakes.set(path, text ? NOT_JSON : "Give a value.");
+  return value ?? null;
 }
 
 const portForm = (port: Port): PortForm => ({
@@ -78,7 +78,7 @@ function readSettings(settings: Setting[], mistakes: Mistakes) {
   const params = new Map<string, unknown>();
   for (const [index, { name, text }] of settings.entries()) {
     const path = `params.${index}`;
-    if (!text.trim()) continue;
+    if (!name && !text) continue;
     if (!name) mistakes.set(`${path}.name`, "Give the setting a name.");
     else if (params.has(name)) mistakes.set(`${path}.name`, "Another setting has this name.");
     if (secretIn(text) === "") mistakes.set(path, "Choose a secret.");

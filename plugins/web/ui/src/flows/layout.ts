@@ -5,6 +5,7 @@ const [MARGIN, ROW_GAP, COLUMN_GAP, LOOP] = [16, 18, 56, 14];
 // Dagre's time grows faster than the number of boxes, and than the columns that links cross.
 const [MOST_BOXES, MOST_CROSSINGS] = [200, 1000];
 
+const STEEPEST = 400;
 const ARROW = "m-6,-4l6,4l-6,4";
 
 export type Point = { x: number; y: number };
@@ -126,6 +127,8 @@ function curve(points: Point[]): string {
     const before = points[index - 1];
     if (!before) return `M${x},${y}`;
     const middle = (before.x + x) / 2;
+    // So steep a curve would run along the boxes, and many are slow to paint.
+    if (Math.abs(y - before.y) > STEEPEST) return `H${middle}V${y}H${x}`;
     return `C${middle},${before.y} ${middle},${y} ${x},${y}`;
   });
   return pieces.join("");

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Point, Rectangle, Size } from "./layout";
 
-const [LEAST_ZOOM, LEAST_LEGIBLE_ZOOM, MOST_ZOOM] = [0.25, 0.6, 1.5];
+const [LEAST_ZOOM, LEAST_LEGIBLE_ZOOM, MOST_ZOOM] = [0.25, 0.7, 1.5];
 /** What is in sight is measured in steps of this size, and one more is drawn on each side. */
 const STEP = 300;
 
