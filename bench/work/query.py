@@ -52,7 +52,7 @@ def _filters(side: Side) -> tuple[float, float, float, float]:
     history = [_past_run(number, draw) for number in range(HISTORY)]
     with _seeded(side, history) as (engine, ids):
         api = engine.api
-        first, answer = timed(lambda: api.get("/runs/count?flow=train"))
+        first, answer = timed(lambda: api.get("/query/count?flow=train"))
         expect("runs", answer["count"], HISTORY)
         ranked = sorted(zip(ids, history, strict=True), key=lambda run: -run[1]["result"]["score"])
 
@@ -77,7 +77,7 @@ def _after_sweeps(side: Side, api: Api) -> float:
     """The slower of two: once a sweep has ended, and once a large one has been accepted."""
 
     def counting(where: str, expected: int) -> float:
-        seconds, answer = timed(lambda: api.get(f"/runs/count?{urlencode({'where': where})}"))
+        seconds, answer = timed(lambda: api.get(f"/query/count?{urlencode({'where': where})}"))
         expect("count", answer["count"], expected)
         return seconds
 
@@ -114,7 +114,7 @@ def _deleting(side: Side) -> tuple[float, float]:
     ):
         with seeding.store_of(engine) as database:
             seeding.add_series_to_all(database, ids, "train.loss", seeding.noisy_curve(POINTS))
-        expect("runs", engine.api.get("/runs/count?flow=train")["count"], DELETED)
+        expect("runs", engine.api.get("/query/count?flow=train")["count"], DELETED)
         body = {"action": "delete", "where": 'flow = "train"', "expect": DELETED}
         with ThreadPoolExecutor(1) as pool:
             deleting, waits = pool.submit(timed, lambda: other.send("POST", "/runs/bulk", body)), []

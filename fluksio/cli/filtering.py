@@ -4,6 +4,7 @@ from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from typing import Any
 
 from fluksio.cli.output import Json, count, warn
+from fluksio.errors import ClientError
 
 EXAMPLE = "'param.lr < 0.01 and tag = \"best\"'"
 
@@ -11,7 +12,7 @@ EXAMPLE = "'param.lr < 0.01 and tag = \"best\"'"
 class _Filter(Action):
     """An unset shell variable, or a second filter, must not quietly choose more runs."""
 
-    def __call__(self, parser: ArgumentParser, found: Namespace, text: Any, *_: Any) -> None:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, found: Namespace, text: Any, *_: Any) -> None:
         if found.where:
             raise ArgumentError(self, "give it once, and join the filters with `and`")
         if not text.strip():
@@ -36,6 +37,14 @@ def bulk_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--expect", type=int, metavar="N", help="do nothing unless --where matches just N runs"
     )
+
+
+def require_one_choice(arguments: Namespace, others: list[object], ways: str) -> None:
+    """Runs are chosen by a filter or in one other way. `ways` names the others."""
+    if sum(map(bool, [arguments.where, *others])) != 1:
+        raise ClientError(f"Name either {ways}, or a filter with --where.")
+    if arguments.expect is not None and not arguments.where:
+        raise ClientError("--expect counts what --where matches. Give both, or neither.")
 
 
 def warn_of_refusals(outcome: Json) -> int:

@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from fluksio.cli.engines import connect, engine_arguments, named_runs, settings
-from fluksio.cli.filtering import bulk_arguments, warn_of_refusals
+from fluksio.cli.filtering import bulk_arguments, require_one_choice, warn_of_refusals
 from fluksio.cli.output import count, report
 from fluksio.errors import ClientError
 from fluksio.sdk.address import FOLDER, global_home, write_client_file
@@ -20,10 +20,8 @@ def cancel_arguments(parser: ArgumentParser) -> None:
 
 
 def cancel(arguments: Namespace) -> int:
-    if sum(map(bool, (arguments.runs, arguments.group, arguments.where))) != 1:
-        raise ClientError(
-            "Name either the runs to cancel, a sweep with --group, or a filter with --where."
-        )
+    ways = "the runs to cancel, a sweep with --group"
+    require_one_choice(arguments, [arguments.runs, arguments.group], ways)
     with connect(arguments) as client:
         if not arguments.runs:
             if arguments.where:
@@ -51,14 +49,11 @@ def delete_arguments(parser: ArgumentParser) -> None:
 
 
 def delete(arguments: Namespace) -> int:
-    if sum(map(bool, (arguments.runs, arguments.flow, arguments.where))) != 1:
-        raise ClientError(
-            "Name either the runs to delete, a flow's whole history with --flow, or a filter "
-            "with --where."
-        )
+    ways = "the runs to delete, a flow's whole history with --flow"
+    require_one_choice(arguments, [arguments.runs, arguments.flow], ways)
     with connect(arguments) as client:
         if arguments.flow:
-            outcome = {"count": client.delete_runs(arguments.flow), "failed": []}
+            outcome: Json = {"count": client.delete_runs(arguments.flow), "failed": []}
         elif arguments.where:
             outcome = _delete_matching(client, arguments.where, arguments.expect)
         else:

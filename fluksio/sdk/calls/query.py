@@ -12,7 +12,7 @@ class QueryCalls(Calls):
 
     def count(self, where: str = "", **filters: Any) -> int:
         """Filters are `flow`, `status` and `group`."""
-        return int(self._object("GET", "runs", "count", where=where, **filters)["count"])
+        return int(self._object("GET", "query", "count", where=where, **filters)["count"])
 
     def annotate(self, run_id: str, **changes: Any) -> Json:
         """Changes are `name`, `note`, `tags`, `add_tags` and `remove_tags`."""

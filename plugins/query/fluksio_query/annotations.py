@@ -16,14 +16,14 @@ from fluksio_core.runs.history import among, in_slots
 from fluksio_core.runs.submissions import Alongside
 from fluksio_core.store.database import Database, Row
 from fluksio_core.store.tables import runs
-from fluksio_query.tables import annotations, due
+from fluksio_query.tables import annotations, due, taking_turns
 
 MAX_NAME, MAX_TAG, MAX_TAGS, MAX_NOTE = 200, 100, 50, 10_000
 ONE = select(annotations).where(annotations.c.run_id == bindparam("run"))
 SOME = select(annotations).where(among(annotations.c.run_id))
-# The lock makes two changes to one run take turns, and keeps the run from being deleted meanwhile.
-LOCK = select(runs.c.id).where(among(runs.c.id)).order_by(runs.c.seq)
-LOCK = LOCK.with_for_update(key_share=True)
+ALONE = taking_turns(1)
+# The lock keeps a run from being deleted meanwhile, and holds up nothing else that it does.
+PRESENT = select(runs.c.id).where(among(runs.c.id)).with_for_update(read=True, key_share=True)
 _MARKED = select(runs.c.seq, bindparam("mark", type_=BigInteger)).where(among(runs.c.id))
 MAKE_DUE = insert(due).from_select(["seq", "mark"], _MARKED)
 
@@ -95,7 +95,9 @@ class Annotations:
         for slots in in_slots(ids):
             time.sleep(0.001 if count else 0)  # so that a run that waits to write gets its turn
             with self._database.write() as tx:
-                present = [row["id"] for row in tx.all(LOCK, **slots)]
+                if self._database.shared:
+                    tx.all(ALONE)
+                present = [row["id"] for row in tx.all(PRESENT, **slots)]
                 known = {row["run_id"]: _read(row) for row in tx.all(SOME, **slots)}
                 rows = [_changed(run, known.get(run) or blank(), change) for run in present]
                 tx.upsert(annotations, rows)

@@ -155,7 +155,7 @@ class Search:
             return (_ordering if operator in ORDERINGS else _search)(field, cell, operator, value)
         values = value.items if isinstance(value, Items) and operator.endswith("in") else [value]
         tests = _equalities(field, cell, values)
-        for _ in tests or [None]:
+        for _ in range(len(tests) or 1):
             self._count(condition.field_span)
         equal = or_(*tests) if tests else false()
         if operator in ("=", "in"):
@@ -194,7 +194,8 @@ def _equalities(field: Field, cell: Cell, values: list[Single | Items]) -> list[
                 raise Mistake(f'Without one, `{field.name}` is `""`. Write that.', value.span)
             tests.append(cell.is_(None))
         elif field.type is Type.TIME:
-            tests.append(cell.between(*map(keys.int_key, read_period(field, value))))
+            first, last = map(keys.int_key, read_period(field, value))
+            tests.append(cell.between(first, last))
         elif (key := read_key(field, value))[:1] != keys.TEXT or isinstance(value, Items):
             exact.append(key)
         elif field.type is Type.TAGS:

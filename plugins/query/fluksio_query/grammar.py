@@ -92,9 +92,8 @@ def _parser() -> Lark:
 
 def parse(source: str) -> Logic | Condition:
     require_short(source)
-    parser = _parser().parse_interactive(source)
     try:
-        return _Reader(source).part(parser.resume_parse(), 0)
+        return _Reader(source).part(_parser().parse(source), 0)
     except UnexpectedInput as error:
         raise _explain(error, source) from None
 
@@ -107,7 +106,7 @@ def require_short(source: str) -> None:
 
 def read_so_far(source: str) -> tuple[list[Token], set[str]]:
     """The tokens at the start of a filter, and the terminals that could follow them."""
-    parser = _parser().parse_interactive(source)
+    parser: Any = _parser().parse_interactive(source)
     try:
         return parser.exhaust_lexer(), parser.accepts()
     except UnexpectedInput:
@@ -117,7 +116,8 @@ def read_so_far(source: str) -> tuple[list[Token], set[str]]:
 def _explain(error: UnexpectedInput, source: str) -> Mistake:
     start = end = len(source.rstrip())
     if isinstance(error, UnexpectedCharacters):
-        start, end = error.pos_in_stream, error.pos_in_stream + 1
+        start = error.pos_in_stream or 0
+        end = start + 1
         if source[start] in "\"'":
             return Mistake("This quote is never closed.", Span(source, start, len(source)))
     elif isinstance(error, UnexpectedToken) and error.token.type != "$END":

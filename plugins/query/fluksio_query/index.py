@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import Insert, bindparam, delete, func, insert, select
@@ -22,19 +23,27 @@ from fluksio_core.store.tables import runs
 from fluksio_core.transport import FINISHES
 from fluksio_query import keys
 from fluksio_query.fields import FIRST_PATH, FIXED, STORED, Field, Type, values_of
-from fluksio_query.tables import PAGE_SPAN, SLOTS, WIDTH, annotations, cells, due, paths
+from fluksio_query.tables import (
+    PAGE_SPAN,
+    SLOTS,
+    WIDTH,
+    annotations,
+    cells,
+    due,
+    paths,
+    taking_turns,
+)
 
 log = logging.getLogger(__name__)
-BATCH = 400
+# A batch holds the write lock, so it is bounded in runs and in the characters of their values.
+MOST_RUNS, MOST_CHARACTERS = 400, 250_000
 GATHERING_SECONDS = 1.0
-POSTGRESQL_LOCK = 0x71756572
-ALONE = select(func.pg_advisory_xact_lock(POSTGRESQL_LOCK))
-# Its statistics lag behind a table that grows fast, and it would read all of it for each batch.
-ALONE = ALONE.add_columns(func.set_config("enable_seqscan", "off", True))
-ANY_DUE = select(due.c.seq).limit(1)
-_FIRST_DUE = select(due.c.seq).order_by(due.c.seq).limit(BATCH).correlate(None).subquery()
-TAKE = delete(due).where(due.c.seq <= select(func.max(_FIRST_DUE.c.seq)).scalar_subquery())
-TAKE = TAKE.returning(due.c.seq)
+ALONE = taking_turns(0)
+_SIZE = select(func.length(runs.c.params) + func.length(runs.c.result))
+_SIZE = _SIZE.where(runs.c.seq == due.c.seq)
+FIRST_DUE = select(due.c.seq, func.coalesce(_SIZE.scalar_subquery(), 0).label("size"))
+FIRST_DUE = FIRST_DUE.order_by(due.c.seq).limit(bindparam("count"))
+TAKE = delete(due).where(due.c.seq <= bindparam("last")).returning(due.c.seq)
 FORGET = delete(cells).where(among(cells.c.seq))
 FACTS = select(*runs.c["seq", "params", "result", *STORED], *annotations.c["name", "tags", "note"])
 FACTS = FACTS.outerjoin(annotations)
@@ -66,7 +75,7 @@ def _insert(columns: tuple[str, ...]) -> Insert:
 class Index:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._filling = threading.Lock()
+        self._batch = MOST_RUNS
         self._stirred, self._stopping = threading.Event(), threading.Event()
         self._keeper = threading.Thread(target=self._keep_up, name="query index", daemon=True)
 
@@ -111,18 +120,22 @@ class Index:
 
     def _fill(self) -> bool:
         """Read a batch of runs into the index, and say whether more may be due."""
-        if not self._database.one(ANY_DUE):
+        first = self._database.all(FIRST_DUE, count=(asked := self._batch))
+        if not first:
             return False
-        with self._filling, self._database.write() as tx:
+        sizes = accumulate(row["size"] for row in first)
+        fitting = sum(size <= MOST_CHARACTERS for size in sizes) or 1
+        self._batch = min(2 * (fitting if fitting < len(first) else asked), MOST_RUNS)
+        with self._database.write() as tx:
             if self._database.shared:  # or an older reading could overwrite a newer one
                 tx.all(ALONE)
-            taken = [row["seq"] for row in tx.all(TAKE)]
+            taken = [row["seq"] for row in tx.all(TAKE, last=first[fitting - 1]["seq"])]
             found: list[Row] = []
             for slots in in_slots(sorted(set(taken))):
                 tx.run(FORGET, **slots)
                 found += tx.all(FACTS_AMONG, **slots)
             _write(tx, found)
-        return len(taken) >= BATCH
+        return fitting < len(first) or len(first) == asked
 
 
 def _write(tx: Transaction, found: list[Row]) -> None:

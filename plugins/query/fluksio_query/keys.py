@@ -56,7 +56,7 @@ def int_key(number: int) -> bytes:
         return _float_key(below)
     length = (rest.bit_length() + 7) // 8
     size = (1 << 31) + (length if rest > 0 else -length)
-    return _float_key(below) + size.to_bytes(4) + (rest % 256**length).to_bytes(length)
+    return _float_key(below) + size.to_bytes(4) + (rest % (1 << 8 * length)).to_bytes(length)
 
 
 def _list_key(items: list[Any]) -> bytes:

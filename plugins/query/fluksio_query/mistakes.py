@@ -48,4 +48,4 @@ def _pointing(span: Span) -> str:
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word, known, 1, 0.7)), None)
+    return next(iter(difflib.get_close_matches(word, known, 1, 0.65)), None)

@@ -71,8 +71,8 @@ def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
 
     def annotate_runs(body: Json) -> Json:
         """The same for the runs with some `ids`, or for those that match `where`."""
-        if ("ids" in body) == ("where" in body):
-            raise Invalid("Give either `ids` or `where`.")
+        if ("ids" in body) == ("where" in body) or body.keys() >= {"ids", "expect"}:
+            raise Invalid("Give either `ids`, or `where` and perhaps `expect`.")
         if "where" in body:
             ids = queries.page(body["where"], {}, expect=body.get("expect"))
         else:
@@ -80,8 +80,8 @@ def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
         return {"count": change(ids, body)}
 
     blueprint.register_error_handler(Mistake, show_mistake)
-    blueprint.get("/runs/count")(blueprint.arguments(CountSchema, location="query")(count_runs))
+    blueprint.get("/query/count")(blueprint.arguments(CountSchema, location="query")(count_runs))
     assisting = blueprint.arguments(AssistSchema, location="query")(assist_with_filter)
-    blueprint.get("/runs/filter")(assisting)
+    blueprint.get("/query/assist")(assisting)
     blueprint.patch("/runs/<run>")(blueprint.arguments(ChangeSchema)(annotate_run))
     blueprint.patch("/runs")(blueprint.arguments(ChangeManySchema)(annotate_runs))

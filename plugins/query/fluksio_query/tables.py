@@ -16,9 +16,12 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    Select,
     Table,
     Text,
     event,
+    func,
+    select,
 )
 
 from fluksio_core.interfaces import Tables
@@ -28,6 +31,7 @@ from fluksio_query.triggers import follow_runs
 WIDTH = 128
 SLOTS = [f"c{slot}" for slot in range(WIDTH)]
 PAGE_SPAN = 1 << 40
+POSTGRESQL_LOCKS = 0x71756572
 
 metadata = MetaData()
 annotations = Table(
@@ -73,6 +77,13 @@ cells = Table(
     Index("query_cells_by_run", "seq"),
 )
 TABLES = Tables("query", metadata, Path(__file__).with_name("migrations"), head="query_1")
+
+
+def taking_turns(lock: int) -> Select[Any]:
+    """Makes PostgreSQL's transactions that start with it wait for each other, as SQLite's do."""
+    # Its statistics lag behind a table that grows fast, and it would read all of it for each batch.
+    by_index = func.set_config("enable_seqscan", "off", True)
+    return select(func.pg_advisory_xact_lock(POSTGRESQL_LOCKS + lock), by_index)
 
 
 @event.listens_for(metadata, "after_create")

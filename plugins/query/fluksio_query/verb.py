@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.filtering import bulk_arguments
+from fluksio.cli.filtering import bulk_arguments, require_one_choice
 from fluksio.cli.output import count, report
 from fluksio.errors import ClientError
 from fluksio_core.interfaces import Verb
@@ -21,8 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    if bool(arguments.runs) == bool(arguments.where):
-        raise ClientError("Name either the runs to annotate, or a filter with --where.")
+    require_one_choice(arguments, [arguments.runs], "the runs to annotate")
     given = {name: vars(arguments)[name] for name in ("name", "note", "add_tags", "remove_tags")}
     changes = {name: value for name, value in given.items() if value is not None}
     if not changes:

@@ -43,11 +43,16 @@ class Vocabulary:
         raise Mistake(f"No run has the field `{spelled(name)}`. {_advice(name, known)}", span)
 
 
+def _path(name: str) -> str:
+    """Without `param.` or `metric.`, which would make any two short names look alike."""
+    return name.partition(".")[2].lower() or name.lower()
+
+
 def _advice(name: str, known: dict[str, Field]) -> str:
-    head, _, tail = name.partition(".")
-    likely = [other for other in known if other.endswith((f".{name}", f".{tail or name}"))]
-    likely += [other for other in known if other.startswith((f"{name}.", f"{name}_"))]
-    meant = likely[0] if likely else closest(name.lower(), list(known)[:MOST_COMPARED])
-    if meant or (meant := closest(head.lower(), FIXED)):
+    kin = sorted(known, key=lambda other: other[0] != name[:1])[:MOST_COMPARED]
+    by_path = {_path(other): other for other in reversed(kin)}
+    likely = [other for other in kin if f".{other}".endswith(f".{_path(name)}")]
+    likely += [other for other in kin if other.startswith((f"{name}.", f"{name}_"))]
+    if meant := likely[0] if likely else by_path.get(closest(_path(name), by_path) or ""):
         return f"Did you mean `{spelled(meant)}`?"
     return f"The fields are `param.<path>`, `metric.<path>`, {', '.join(FIXED)}."

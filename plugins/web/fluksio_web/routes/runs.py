@@ -118,7 +118,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         request = Request(**body, actor=g.actor)
         alongside = queries.alongside(given) if given else None
         run = engine.submissions.submit(name, request, waking.append, alongside)
-        queries.annotate([run], new=not (given or request.idempotency_key))
+        accepted([run], bare=not (given or request.idempotency_key))
         reply = jsonify(run)
         reply.status_code = 202
         reply.call_on_close(*waking)
@@ -184,7 +184,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.alt_response(202, description="The new run", success=True)
     def retry(run: str) -> tuple[Json, int]:
         """Submit a finished run again, as a new one."""
-        return annotated(engine.submissions.retry(run, g.actor)), 202
+        return accepted([engine.submissions.retry(run, g.actor)])[0], 202
 
     @blueprint.post("/runs/groups/<group>/cancel")
     def cancel_group(group: str) -> Json:

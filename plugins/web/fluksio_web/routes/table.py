@@ -106,8 +106,8 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
 
     def chosen(body: Json, failed: list[Json]) -> list[str]:
         """The whole ids of the runs that a bulk action is for."""
-        if ("ids" in body) == ("where" in body):
-            raise Invalid("Give either `ids` or `where`.")
+        if ("ids" in body) == ("where" in body) or body.keys() >= {"ids", "expect"}:
+            raise Invalid("Give either `ids`, or `where` and perhaps `expect`.")
         if "where" in body:
             ids = queries.page(body["where"], {}, order="asc", expect=body.get("expect"))
             if body["action"] == "delete" and body.get("expect") is None:

@@ -33,6 +33,10 @@ export interface Run {
   created_at: string;
   started_at: string | null;
   duration_ms: number;
+  /** These three are absent without the plugin `query`. */
+  name?: string;
+  tags?: string[];
+  note?: string;
 }
 
 export const isPending = (run: Run) => run.status === "queued" || run.status === "running";
@@ -45,6 +49,12 @@ export interface Table {
   runs: Row[];
   total: number;
   columns: { params: string[]; metrics: string[] };
+}
+
+export interface SweepSummary {
+  id: string;
+  flow: string;
+  runs: number;
 }
 
 export interface NodeRecord {

@@ -1,4 +1,4 @@
-import { ArrowDown, ArrowUp } from "lucide-preact";
+import { ArrowDown, ArrowUp, StickyNote } from "lucide-preact";
 import { useRef } from "preact/hooks";
 import { api } from "../api/client";
 import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
@@ -10,6 +10,9 @@ import { extent } from "../charts/scales";
 import type { Subject } from "../compare/Curves";
 import { Time } from "../parts/layout";
 import { Status } from "../parts/Status";
+import { Tags } from "../query/Tagging";
+
+const MOST_TAGS = 3;
 
 /** A page of runs that stays current, in the order that the address asks for. */
 export function useTable(filters: Record<string, string | number | undefined>) {
@@ -47,6 +50,7 @@ export function RunTable({
   const anchor = useRef("");
   const ids = runs.map((run) => run.id);
   const tickedHere = ids.filter((id) => ticked.includes(id)).length;
+  const named = runs.some((run) => run.name || run.tags?.length || run.note);
   const colors = new Map(subjects.map(({ run, color }) => [run.id, color]));
   const spans = columns.metrics.map((column) =>
     extent([runs.map((row) => Number(row.values[column]))]),
@@ -78,6 +82,7 @@ export function RunTable({
               />
             </th>
             <th>Run</th>
+            {named && <th>Name</th>}
             <Sorter column="status" title="Status" />
             <Sorter column="flow" title="Flow" />
             {columns.params.map((column) => (
@@ -112,6 +117,7 @@ export function RunTable({
                   {shortId(row.id)}
                 </a>
               </td>
+              {named && <Named run={row} />}
               <td>
                 <Status status={row.status} reason={row.status_reason} />
               </td>
@@ -149,6 +155,31 @@ export function RunTable({
         </tbody>
       </table>
     </div>
+  );
+}
+
+function Named({ run: { name, tags = [], note } }: { run: Row }) {
+  return (
+    <td>
+      <div class="named">
+        {name && (
+          <span class="clip" title={name}>
+            {name}
+          </span>
+        )}
+        <Tags tags={tags.slice(0, MOST_TAGS)} />
+        {tags.length > MOST_TAGS && (
+          <span class="tag" title={tags.slice(MOST_TAGS).join(", ")}>
+            +{tags.length - MOST_TAGS}
+          </span>
+        )}
+        {note && (
+          <span class="note" role="img" aria-label={`Note: ${note}`} title={note}>
+            <StickyNote />
+          </span>
+        )}
+      </div>
+    </td>
   );
 }
 

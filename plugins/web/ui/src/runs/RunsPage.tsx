@@ -1,17 +1,21 @@
 import { ChartSpline, ChevronLeft, ChevronRight, Plus, X } from "lucide-preact";
 import { useMemo, useState } from "preact/hooks";
-import { api } from "../api/client";
-import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery, useRights } from "../api/hooks";
-import { isPending, STATUSES, type Table } from "../api/types";
+import { type ApiError, api } from "../api/client";
+import { BUSY_POLL_MS, useQuery, useRights } from "../api/hooks";
+import { isPending, type Table } from "../api/types";
 import { href, listOf, useView } from "../app/address";
-import { counted, shortId } from "../app/format";
+import { counted } from "../app/format";
 import { Curves, type Subject } from "../compare/Curves";
 import { distinctValues } from "../compare/dimensions";
 import { subjectsOf } from "../compare/subjects";
-import { Select } from "../parts/forms";
 import { PageHeading } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
+import { equals, queries } from "../query/api";
+import { FilterBar } from "../query/FilterBar";
+import { Matching } from "../query/Matching";
+import { TagButton } from "../query/Tagging";
 import { Actions, Exports } from "./actions";
+import { Filters } from "./Filters";
 import { RunTable, useTable } from "./RunTable";
 
 const PAGE = 50;
@@ -43,11 +47,20 @@ function withTellingColumns(table: Table, sort?: string): Table {
   };
 }
 
+/** The typed filter together with what the lists choose. */
+function asOneFilter({ flow, status, group, where = "" }: Record<string, string | undefined>) {
+  const chosen = Object.entries({ flow, status, group_id: group });
+  const others = chosen.flatMap(([field, text]) => (text ? equals(field, text) : []));
+  return others.length ? [...others, `(${where})`].join(" and ") : where;
+}
+
 export function RunsPage() {
   const [view, change] = useView();
-  const { flow, status, group } = view;
+  const { flow, status, group, where } = view;
   const page = Math.max(1, Number.parseInt(view.page ?? "", 10) || 1);
-  const query = useTable({ flow, status, group, limit: PAGE, offset: (page - 1) * PAGE });
+  const query = useTable({ flow, status, group, where, limit: PAGE, offset: (page - 1) * PAGE });
+  const checked = useQuery(where, () => queries.assist(where ?? ""));
+  const filtering = (checked.error as ApiError | undefined)?.status !== 404;
   const ticked = listOf(view.ids);
   const subjects = useTicked(ticked);
   const [focus, setFocus] = useState<string>();
@@ -62,7 +75,7 @@ export function RunsPage() {
   }
 
   function nothing() {
-    if (flow || status || group || page > 1) {
+    if (flow || status || group || where || page > 1) {
       return (
         <Empty title="No runs match">
           <a href="/runs">Clear the filters</a> to see them all.
@@ -82,7 +95,7 @@ export function RunsPage() {
         title="Runs"
         detail={query.data && <span class="muted">{counted(query.data.total, "run")}</span>}
       >
-        <Exports filters={{ flow, status, group }} />
+        <Exports filters={{ flow, status, group, where }} />
         {mayChange && (
           <a class="button primary" href={href("/runs/new", { flow })}>
             <Plus /> New run
@@ -90,26 +103,43 @@ export function RunsPage() {
         )}
       </PageHeading>
       <div class="card">
+        {filtering && (
+          <FilterBar
+            where={where ?? ""}
+            onApply={(text) => change({ where: text, page: null }, { replace: false })}
+          />
+        )}
         <Filters table={query.data} />
-        <Loaded query={query}>
-          {(table) =>
-            table.runs.length ? (
-              <>
-                <RunTable
-                  table={flow || group ? table : withTellingColumns(table, view.sort)}
-                  ticked={ticked}
-                  onTick={tick}
-                  verb="Select"
-                  subjects={subjects}
-                  onFocus={setFocus}
-                />
-                {table.total > PAGE && <Pager page={page} total={table.total} />}
-              </>
-            ) : (
-              nothing()
-            )
-          }
-        </Loaded>
+        {where && query.data && (
+          <Matching
+            key={where}
+            where={asOneFilter(view)}
+            count={query.stale ? 0 : query.data.total}
+          />
+        )}
+        {checked.data?.mistake && query.error ? (
+          <Empty title="The filter has a mistake">It is marked above.</Empty>
+        ) : (
+          <Loaded query={query}>
+            {(table) =>
+              table.runs.length ? (
+                <>
+                  <RunTable
+                    table={flow || group ? table : withTellingColumns(table, view.sort)}
+                    ticked={ticked}
+                    onTick={tick}
+                    verb="Select"
+                    subjects={subjects}
+                    onFocus={setFocus}
+                  />
+                  {table.total > PAGE && <Pager page={page} total={table.total} />}
+                </>
+              ) : (
+                nothing()
+              )
+            }
+          </Loaded>
+        )}
       </div>
       {subjects.length > 0 && (
         <Selection
@@ -121,56 +151,6 @@ export function RunsPage() {
         />
       )}
     </>
-  );
-}
-
-function Filters({ table }: { table?: Table }) {
-  const [{ flow = "", status = "", group = "" }, change] = useView();
-  const overview =
-    useQuery("overview", api.overview, { follows: () => true, pollMs: () => IDLE_POLL_MS }).data ??
-    [];
-  const sweeps = new Map(
-    table?.runs.flatMap((run) =>
-      run.group_id ? [[run.group_id, `${run.flow} ${shortId(run.group_id)}`]] : [],
-    ),
-  );
-  // Another selection of runs may lack the column that these are sorted by.
-  const filter = (name: string) => (value: string) =>
-    change(
-      { [name]: value, page: null, ...(name !== "status" && { sort: null, order: null }) },
-      { replace: false },
-    );
-  const inProgress = (["running", "queued"] as const).flatMap((state) => {
-    const count = overview.reduce((sum, entry) => sum + entry[state], 0);
-    return count ? `${count.toLocaleString("en")} ${state}` : [];
-  });
-  return (
-    <div class="toolbar">
-      <Select
-        label="Flow"
-        value={flow}
-        options={[["", "All"], ...overview.map((entry) => entry.flow)]}
-        onChoose={filter("flow")}
-      />
-      <Select
-        label="Status"
-        value={status}
-        options={[["", "All"], ...STATUSES]}
-        onChoose={filter("status")}
-      />
-      <Select
-        label="Sweep"
-        value={group}
-        options={[["", "All"], ...sweeps]}
-        onChoose={filter("group")}
-      />
-      {group && (
-        <a class="button" href={href("/compare", { group })}>
-          <ChartSpline /> Compare this sweep
-        </a>
-      )}
-      {inProgress.length > 0 && <span class="pulse running end">{inProgress.join(", ")}</span>}
-    </div>
   );
 }
 
@@ -209,6 +189,9 @@ function Selection({ subjects, focus, onFocus, problem, onProblem }: SelectionPr
       <header>
         <h2>{counted(subjects.length, "run")} selected</h2>
         <div class="row end">
+          {subjects[0]?.run.tags && (
+            <TagButton label="Tag" chosen={{ ids: subjects.map(({ run }) => run.id) }} />
+          )}
           <Actions
             runs={subjects.map(({ run }) => run)}
             onProblem={onProblem}

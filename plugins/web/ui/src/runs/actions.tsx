@@ -6,6 +6,15 @@ import { type Action, isPending, type Outcome, type Run } from "../api/types";
 import { counted } from "../app/format";
 import { Confirm } from "../parts/forms";
 
+export const DELETING =
+  "Results, logs and curves go for good, also the curves that later runs took from the cache.";
+
+/** Why an action left some runs out, if it did. */
+export function refusals({ failed: [first, ...others] }: Outcome): string {
+  const more = others.length ? ` It failed for ${counted(others.length, "other run")} too.` : "";
+  return first ? first.detail + more : "";
+}
+
 interface ActionsProps {
   runs: Run[];
   /** Why Retry is not possible, if that is known. */
@@ -30,11 +39,7 @@ export function Actions({ runs, noRetry, onDone, onProblem }: ActionsProps) {
           action,
           targets.map((run) => run.id),
         );
-        const [first, ...others] = outcome.failed;
-        const more = others.length
-          ? ` It failed for ${counted(others.length, "other run")} too.`
-          : "";
-        onProblem(first ? first.detail + more : "");
+        onProblem(refusals(outcome));
         onDone(action, outcome);
       } catch (error) {
         onProblem((error as Error).message);
@@ -71,7 +76,7 @@ export function Actions({ runs, noRetry, onDone, onProblem }: ActionsProps) {
           onConfirm={() => act("delete", idle)}
           onClose={() => setAsking(false)}
         >
-          Results, logs and curves go for good, also the curves that later runs took from the cache.
+          {DELETING}
         </Confirm>
       )}
     </>
