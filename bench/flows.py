@@ -25,11 +25,11 @@ def port(name: str, dtype: str = "int", *, stream: bool = False) -> Document:
     return {"name": name, "dtype": dtype, "stream": stream}
 
 
-def publish(api: Api, flow: str, nodes: list[Node]) -> None:
-    """Publish a batch flow whose result is what its last node returns."""
+def publish(api: Api, flow: str, nodes: list[Node], mode: str = "batch") -> None:
+    """Publish a flow whose result is what its last node returns."""
     document = {
         "name": flow,
-        "mode": "batch",
+        "mode": mode,
         "inputs": [{"spec": port("x"), "initial": 0}],
         "outputs": [spec["name"] for spec in nodes[-1].provides if not spec["stream"]],
         "nodes": [

@@ -4,7 +4,19 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bench.measuring import Measure
-from bench.work import artifacts, cache, cli, idle, kedro, reading, runs, scale, series, workers
+from bench.work import (
+    artifacts,
+    cache,
+    cli,
+    idle,
+    kedro,
+    live,
+    reading,
+    runs,
+    scale,
+    series,
+    workers,
+)
 
 Unit = Literal["seconds", "share", "bytes", "ratio", "rate"]
 
@@ -150,6 +162,9 @@ ROWS = [
         unit="ratio",
         alone=True,
     ),
+    Row("live", "a message through three nodes, until readable", live.latency, speedup=2),
+    Row("live-rate", "sustained, for each message", live.seconds_per_message, speedup=2),
+    Row("live-sweep", "its p99 during sweeps of 500", live.p99_during_sweep, limit=0.05),
     Row("upload", "200 MiB through `PUT /artifacts`", artifacts.upload, speedup=2),
     Row("save", "200 MiB through `save_artifact`", artifacts.save_in_node, speedup=2),
     Row("cli", "`fluksio run --wait`, with sync", cli.run_and_wait, speedup=10),
