@@ -14,7 +14,7 @@ from fluksio_core.fleet import Fleet
 from fluksio_core.flows.catalog import Catalog
 from fluksio_core.flows.checker import Checker
 from fluksio_core.interfaces import NodeKind, Tables, Transport
-from fluksio_core.plugins import load_plugins
+from fluksio_core.plugins import blaming, load_plugins
 from fluksio_core.runs.control import Control
 from fluksio_core.runs.history import History
 from fluksio_core.runs.metrics import Metrics
@@ -39,6 +39,10 @@ class Engine:
         self.plugins = load_plugins(settings.disabled, plugins)
         self.hook = self.plugins.hook
         self.closed = False
+        with blaming(self.plugins):
+            self._open(settings)
+
+    def _open(self, settings: Settings) -> None:
         settings.create_home()
         process = os.urandom(8).hex()
         self.database = Database(
@@ -72,7 +76,8 @@ class Engine:
     def start(self) -> None:
         try:
             self.fleet.join()
-            self.hook.engine_started(engine=self)
+            with blaming(self.plugins):
+                self.hook.engine_started(engine=self)
             self.executor.start()
         except BaseException:
             self.stop()

@@ -1,13 +1,18 @@
 """Loads plugins. Built-in ones come through the same entry point as any other."""
 
-from collections.abc import Iterable
-from importlib.metadata import entry_points
+import logging
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import EntryPoint, entry_points
 
 import pluggy
 
 from fluksio_core import hooks
+from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, Invalid, listing
 
+log = logging.getLogger(__name__)
 ENTRY_POINT = "fluksio.plugins"
 
 
@@ -28,11 +33,53 @@ def load_plugins(
             plugin = entry.load()
             manager.register(plugin() if isinstance(plugin, type) else plugin, entry.name)
         except Exception as error:
-            raise FluksioError(
-                f"Plugin '{entry.name}' failed to load: {error!r}. "
-                f"Repair or uninstall it, or start with --disable {entry.name}."
-            ) from error
+            raise _broken(entry.name, error) from error
     for plugin in extra:
         manager.register(plugin)
-    manager.hook.add_hooks(manager=manager)
+    with blaming(manager):
+        manager.hook.add_hooks(manager=manager)
+    try:
+        manager.check_pending()
+    except pluggy.PluginValidationError as error:  # a misspelt hook would never be called
+        raise _broken(manager.get_name(error.plugin) or "", error) from error
     return manager
+
+
+@contextmanager
+def blaming(manager: pluggy.PluginManager) -> Iterator[None]:
+    """Have a fault in a hook name the plugin."""
+    try:
+        yield
+    except FluksioError:
+        raise
+    except Exception as error:
+        names = {
+            getattr(impl.function, "__code__", None): impl.plugin_name
+            for hook in vars(manager.hook).values()
+            for impl in hook.get_hookimpls()
+        }
+        for frame, _ in reversed(list(traceback.walk_tb(error.__traceback__))):
+            if frame.f_code in names:
+                log.debug("A plugin failed", exc_info=error)
+                raise _broken(names[frame.f_code], error) from error
+        raise
+
+
+def describe(manager: pluggy.PluginManager) -> list[Json]:
+    def described(entry: EntryPoint) -> Json:
+        plugin, source = manager.get_plugin(entry.name), entry.dist
+        return {
+            "name": entry.name,
+            "loaded": plugin is not None,
+            "distribution": f"{source.name} {source.version}" if source else "",
+            "hooks": sorted(hook.name for hook in manager.get_hookcallers(plugin) or ()),
+        }
+
+    return [described(entry) for entry in sorted(entry_points(group=ENTRY_POINT), key=str)]
+
+
+def _broken(name: str, error: Exception) -> FluksioError:
+    return FluksioError(
+        f"Plugin '{name}' failed to load: {error!r}. "
+        f"Repair or uninstall it, or start with --disable {name}."
+    )

@@ -8,7 +8,7 @@ import pytest
 from bench import services
 from bench.services import free_port
 
-__all__ = ["free_port", "installed", "program"]
+__all__ = ["Mosquitto", "free_port", "installed", "program"]
 
 
 @contextmanager
@@ -22,3 +22,10 @@ def installed():
 def program(name):
     with installed():
         return services.program(name)
+
+
+class Mosquitto(services.Service):
+    def command(self):
+        config = self.folder / "mosquitto.conf"
+        config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
+        return [program("mosquitto"), "-c", str(config)]

@@ -27,6 +27,7 @@ VERBS = {
     "delete": ("managing", "delete runs"),
     "secrets": ("managing", "list, set or delete secrets"),
     "tokens": ("tokens", "list, create or revoke tokens, or print a sign-in link"),
+    "plugins": ("plugins", "list the plugins that the engine has loaded"),
     "login": ("managing", "remember an engine elsewhere, and its token"),
 }
 
@@ -43,8 +44,11 @@ def _plugin_verbs() -> dict[str, Any]:
     from fluksio.cli.engines import engine_errors
     from fluksio_core.plugins import load_plugins
 
+    disabled = os.environ.get("FLUKSIO_DISABLE", "").replace(",", " ").split()
     with engine_errors():
-        return {verb.name: verb for verbs in load_plugins().hook.cli_verbs() for verb in verbs}
+        return {
+            verb.name: verb for verbs in load_plugins(disabled).hook.cli_verbs() for verb in verbs
+        }
 
 
 def _usage() -> str:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from fluksio_core.encoding import Json
+from fluksio_core.limits import MAX_NESTING
 
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
-MAX_NESTING = 64
 SPELLED_FLOATS = ("NaN", "Infinity", "-Infinity")
 
 

@@ -1,5 +1,7 @@
 """A stranger's plugin, found through its entry point."""
 
+import re
+
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -94,8 +96,33 @@ def test_an_installed_plugin_brings_a_verb(installed, tmp_path):
     assert "say hello" in cli("--help", cwd=tmp_path, env=environment(**installed)).stdout
 
 
-def test_a_plugin_that_fails_to_load_is_named_and_can_be_left_out(serve, installed, tmp_path):
-    write_files(tmp_path / "site-packages", {"greeter.py": "import no_such_library"})
+@pytest.mark.embedded
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "import no_such_library",
+        "@hookimpl\ndef engine_startd(): pass",
+        "@hookimpl\ndef engine_started(enigne): pass",
+        "@hookimpl\ndef node_kinds(): 1 / 0",
+        "@hookimpl\ndef engine_started(): 1 / 0",
+        "@hookimpl(optionalhook=True)\ndef web_routes(): 1 / 0",
+    ],
+)
+def test_a_broken_plugin_is_named_at_start_up(installed, tmp_path, fault):
+    source = f"from fluksio_core.hooks import hookimpl\n{fault}"
+    write_files(tmp_path / "site-packages", {"greeter.py": source})
+
     refused = cli("serve", "--port", "0", cwd=tmp_path, env=environment(**installed))
+
+    assert refused.returncode == 1 and "Traceback" not in refused.stderr
     assert "Plugin 'greeter' failed to load" in refused.stderr
-    assert serve("--disable", "greeter", env=installed).http("GET", "/greet/you").status == 404
+
+
+@pytest.mark.embedded
+def test_a_broken_plugin_can_be_left_out_and_is_listed_so(serve, installed, tmp_path):
+    write_files(tmp_path / "site-packages", {"greeter.py": "import no_such_library"})
+
+    listed = serve("--disable", "greeter", env=installed).cli("plugins").stdout
+
+    assert re.search(r"greeter +greeter 1 +\(disabled\)", listed)
+    assert re.search(r"cache +fluksio-core .* restore_node", listed)

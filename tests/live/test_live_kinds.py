@@ -12,13 +12,12 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from bench.services import Service
 from fluksio.sdk.client import ApiError
 from fluksio_live.kinds.inject import next_moment
 from harness import FLUKSIO, GATED, PATIENCE, eventually, flow, write_files
 from living import formula, kind
 from manual import blocks
-from services import program
+from services import Mosquitto
 
 pytestmark = pytest.mark.embedded
 
@@ -181,13 +180,6 @@ def test_a_flow_in_python_runs_the_code_that_was_synced(serve, tmp_path):
 
     points = eventually(lambda: (found := engine.client.history("home.y"))[2:] and found)
     assert [point["value"] for point in points] == [42, 42, 21000]
-
-
-class Mosquitto(Service):
-    def command(self):
-        config = self.folder / "mosquitto.conf"
-        config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\n")
-        return [program("mosquitto"), "-c", str(config)]
 
 
 def test_mqtt_subscribes_publishes_and_outlasts_its_broker(house):

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlsplit
 
-from flask import Flask, Request, g, request
+from flask import Flask, Request, Response, after_this_request, g, request
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
 
 from fluksio_core.store.database import Row
 from fluksio_core.tokens import hash_token
 from fluksio_web.api_tokens import ROLES, ApiTokens
+from fluksio_web.throttle import Guesses, Sockets
 
 GUARDED_PATHS = ("/api/", "/hooks/")
-OPEN_ROUTES = ("api.health_check", "api.sign_in")
 READING = ("GET", "HEAD", "OPTIONS")
 RECHECK_SECONDS = 2.0
 
@@ -60,18 +60,31 @@ def admission() -> Callable[[], bool]:
     return stands
 
 
+def _on_close(give_back: Callable[[], None], reply: Response) -> Response:
+    # A socket's view returns once it has closed; a stream's returns before it begins.
+    reply.call_on_close(give_back) if reply.is_streamed else give_back()
+    return reply
+
+
 class Gate:
     """Sets `g.actor`, and for one of our tokens `g.token` and `g.session`; or refuses."""
 
     def __init__(self, app: Flask, tokens: ApiTokens) -> None:
         self._views, self._tokens = app.view_functions, tokens
+        self._sockets, self._guesses = Sockets(), Guesses()
 
     def check(self) -> None:
         asked = request._get_current_object()  # type: ignore[attr-defined]
         endpoint = asked.url_rule.endpoint if asked.url_rule else ""
         guarded = endpoint.startswith("api.") or asked.path.startswith(GUARDED_PATHS)
-        if guarded and endpoint not in OPEN_ROUTES and not endpoint.startswith("webhooks."):
-            self._admit(asked, self._views.get(endpoint))
+        if endpoint == "api.sign_in" or endpoint.startswith("webhooks."):
+            self._guesses.check()
+            after_this_request(self._guesses.note)
+        elif guarded and endpoint != "api.health_check":
+            view = self._views.get(endpoint)
+            self._admit(asked, view)
+            if getattr(view, "lasting", False) or (view and asked.url_rule.websocket):
+                after_this_request(partial(_on_close, self._sockets.take()))
         if "\0" in asked.path or b"%00" in asked.query_string:
             raise BadRequest("The address holds a NUL character. Remove it.")
 

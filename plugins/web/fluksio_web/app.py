@@ -7,8 +7,10 @@ from flask import Flask, Response, jsonify, request
 from flask_smorest import Api
 from werkzeug.exceptions import HTTPException, NotFound
 
+from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError, Unavailable
+from fluksio_core.plugins import blaming, describe
 from fluksio_web.access import Gate
 from fluksio_web.api_tokens import ApiTokens
 from fluksio_web.blueprint import ApiBlueprint
@@ -45,6 +47,11 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
                 raise Unavailable(f"The {part} does not answer.")
         return jsonify(True)
 
+    @blueprint.get("/plugins")
+    def list_plugins() -> list[Json]:
+        """The installed plugins: whether each is loaded, and the hooks that it implements."""
+        return describe(engine.plugins)
+
     @blueprint.get("/openapi.json")
     def openapi() -> Response:
         """This document."""
@@ -52,7 +59,8 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
 
     app.before_request(Gate(app, tokens).check)
     token_routes.add_routes(blueprint, tokens)
-    engine.hook.web_routes(engine=engine, blueprint=blueprint)
+    with blaming(engine.plugins):
+        engine.hook.web_routes(engine=engine, blueprint=blueprint)
     api.register_blueprint(blueprint)
     app.register_blueprint(blueprint.webhooks)
     add_pages(app)

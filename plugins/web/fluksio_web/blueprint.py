@@ -17,10 +17,10 @@ from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.schema import explain
-from fluksio_core.flows.values import MAX_NESTING, too_deep
+from fluksio_core.flows.values import too_deep
+from fluksio_core.limits import MAX_MESSAGE, MAX_NESTING
 from fluksio_web.api_tokens import ROLES
 
-MAX_BODY = 32 << 20
 ENVELOPE_DEPTH = 8
 View = TypeVar("View")
 Decorating = Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]
@@ -45,10 +45,13 @@ def read_block(request: Request, size: int) -> bytes:
 
 def read_body(request: Request) -> dict[str, Any]:
     """The body as a JSON object, whatever its declared type: `curl -d` calls it a form."""
-    data = b"" if (request.content_length or 0) > MAX_BODY else read_block(request, MAX_BODY + 1)
-    if max(len(data), request.content_length or 0) > MAX_BODY:
+    data = (
+        b"" if (request.content_length or 0) > MAX_MESSAGE else read_block(request, MAX_MESSAGE + 1)
+    )
+    if max(len(data), request.content_length or 0) > MAX_MESSAGE:
         raise RequestEntityTooLarge(
-            f"The body is over the limit of {MAX_BODY >> 20} MiB. Send large data as an artifact."
+            f"The body is over the limit of {MAX_MESSAGE >> 20} MiB (FLUKSIO_MAX_MESSAGE_MIB). "
+            "Send large data as an artifact."
         )
     try:
         body = json.loads((data.strip() and data) or "{}", object_pairs_hook=_unique_keys)
@@ -119,6 +122,10 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
     def admits(self, guard: Callable[[str], str | None]) -> Callable[[View], View]:
         """Open a view to other tokens. `guard` names their holder, or raises to shut all out."""
         return _marking(guard=guard)
+
+    def lasting(self) -> Callable[[View], View]:
+        """Have a view whose reply goes on for as long as its client likes count as a socket."""
+        return _marking(lasting=True)
 
     def socket(self, path: str) -> Callable[[Callable[..., None]], None]:
         """Decorate a handler that takes a flask-sock connection."""

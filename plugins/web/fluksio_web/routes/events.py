@@ -40,6 +40,7 @@ class SubscribeSchema(StrictSchema):
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.get("/events")
+    @blueprint.lasting()
     @blueprint.arguments(EventFilterSchema, location="query")
     def stream_events(query: Json) -> Response:
         """Lines that each hold a list of events, with values in batches. The first is empty."""

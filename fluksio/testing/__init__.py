@@ -1,0 +1,1 @@
+"""For plugin authors: pytest fixtures that start an engine, and the contract suites."""
