@@ -9,12 +9,29 @@ import pytest
 from paho.mqtt import publish
 
 from fluksio.testing.kinds import LiveKindContract, NodeKindContract, eventually
+from fluksio.testing.stores import CollectableStoreContract
 from fluksio.testing.transports import TransportContract
+from fluksio_artifacts_fsspec.store import FsspecStore
 from fluksio_core.transport import InProcessTransport
 from fluksio_transport_redis.streams import StreamsTransport
 from harness import flow, node
 from living import kind
 from services import Mosquitto
+
+
+class TestLocalStore(CollectableStoreContract):
+    @pytest.fixture
+    def store(self, tmp_path):
+        return FsspecStore(str(tmp_path / "store"))
+
+
+class TestS3Store(CollectableStoreContract):
+    @pytest.fixture
+    def store(self, new_services, monkeypatch):
+        variables = new_services()
+        for name in (name for name in variables if name.startswith("AWS_")):
+            monkeypatch.setenv(name, variables[name])
+        return FsspecStore(variables["FLUKSIO_ARTIFACTS"])
 
 
 class TestInProcess(TransportContract):
