@@ -46,6 +46,7 @@ def test_emissions_are_the_same_however_the_tape_is_cut(emitted, cuts):
     for port, value in emitted:
         sender.publish({port: value})
     run = SimpleNamespace(
+        engine=SimpleNamespace(hook=SimpleNamespace(node_emitted=lambda **batch: None)),
         flow=SimpleNamespace(name="f"),
         recorder=SimpleNamespace(add_points=lambda series: None),
         announce=lambda kind, name, values, **details: heard[name].extend(values),
