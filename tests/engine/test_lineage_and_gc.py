@@ -1,5 +1,6 @@
 """An artifact knows its runs, and `gc` frees only what nothing refers to."""
 
+import hashlib
 import json
 import os
 import threading
@@ -19,10 +20,18 @@ from fluksio_core.runs.submissions import INSERT, new_id
 from fluksio_core.settings import Settings
 from fluksio_core.store.database import Database
 from fluksio_provenance import collecting
-from harness import PATIENCE, flow, node, printed
+from harness import PATIENCE, flow, node, printed, stream
 
 MAKE = "import fluksio\ndef process(text): return {'model': fluksio.save_artifact(text.encode())}"
 PASS_ON = "def process(model): return {'same': model}"
+STEPS = """
+    import fluksio
+    def process():
+        for step in range(2):
+            yield {"picture": fluksio.save_artifact(b"picture %d" % step, "picture.png")}
+        fluksio.save_checkpoint(b"state")
+        raise RuntimeError
+"""
 SAVE_AND_WAIT = """
     import os, time, fluksio
     def process(gate):
@@ -101,7 +110,15 @@ def test_lineage_includes_runs_that_were_stored_without_it(engine):
 
 
 def test_gc_frees_the_unused_and_keeps_whatever_is_referred_to(engine, name, tmp_path):
-    kept = {use: upload(engine) for use in ("queued", "draft", "published", "table", "code")}
+    uses = ("queued", "draft", "published", "table", "code", "dashboard", "live")
+    kept = {use: upload(engine) for use in uses}
+    widget = {"id": "note", "type": "markdown", "config": {"content": kept["dashboard"]["digest"]}}
+    engine.client.put_dashboard({"name": name, "widgets": [widget]})
+    engine.publish(f"live_{name}", [], {"picture:artifact": None}, mode="live")
+    engine.client.post(f"live_{name}.picture", kept["live"])
+    stepped = engine.run(engine.single(STEPS, [stream("picture:image")]))
+    kept["checkpoint"] = engine.client.checkpoints(stepped.id)[0]["reference"]
+    kept["image"] = {"digest": "sha256:" + hashlib.sha256(b"picture 0").hexdigest()}
     waiting = engine.single("def process(x): pass", inputs={"x:artifact": None}, device="absent")
     queued = engine.start(waiting, x=kept["queued"])
     engine.client.put_flow(flow(name, [], {"x:artifact": kept["draft"]}))

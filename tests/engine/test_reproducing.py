@@ -13,6 +13,7 @@ import pytest
 from sqlalchemy import column, delete, table, update
 
 from fluksio.errors import ApiError, ClientError
+from fluksio.sdk.client import RunHandle
 from fluksio_core.store.database import Database
 from fluksio_core.store.tables import run_nodes
 from harness import FLUKSIO, PATIENCE, Served, node, stream, write_files
@@ -322,3 +323,30 @@ def test_the_manuals_example_runs(engine, tmp_path):
         assert line in done.stdout
     assert ["*", "score", "20.0", "22.0"] in map(str.split, done.stdout.splitlines())
     assert (tmp_path / "then/fit.py").read_text() == source
+
+
+def test_an_overridden_and_resumed_run_is_reproduced_from_the_beginning(engine, name, tmp_path):
+    source = """
+        import os, fluksio
+        def process(start, gate, k):
+            if not fluksio.load_checkpoint():
+                fluksio.save_checkpoint(b"state")
+                assert os.path.exists(gate)
+            return {"y": start * k}
+    """
+    nodes = [
+        node("first", "def process(): return {'start': 2}", [], ["start"], cache=False),
+        node("fit", source, ["start", "gate:str"], ["y"], params={"k": 1}),
+    ]
+    engine.publish(name, nodes, {"gate:str": str(tmp_path / "gate")})
+    failed = engine.run(name, **{"fit.k": 5})
+    (tmp_path / "gate").touch()
+    run = RunHandle(engine.client, engine.client.resume(failed.id)).wait(PATIENCE)
+
+    again, report = reproduced(engine, run)
+
+    assert (again.result["y"], again["params"]["fit.k"]) == (10, 5)
+    assert (report["same"]["result"], report["same"]["code"]) == (True, None)
+    unobserved, resumed = report["unknown"]
+    assert unobserved.endswith("were not recorded for fit.")
+    assert "fit went on from a checkpoint" in resumed

@@ -3,13 +3,23 @@ import tarfile
 from browsing import HOSTILE
 from playwright.sync_api import expect
 
-from harness import Served, node
+from harness import Served, node, write_files
 
 SOURCE = """
 import fluksio
 def process(x):
     # {note}
     return {{"y": x * {factor}, "model": fluksio.save_artifact(b"weights {factor}", "model.bin")}}
+"""
+WRITER = """
+from fluksio import Flow, node
+
+@node(provides="y")
+def write():
+    with open("out.txt", "w") as file:
+        return file.write("first")
+
+flow = Flow(%r, nodes=[write])
 """
 
 
@@ -36,6 +46,22 @@ def test_a_run_is_reproduced_and_its_code_and_lineage_are_at_hand(tab, engine, n
     tab.button("Close").click()
     card.get_by_role("link", name="Show the full report").click()
     expect(tab.region("Result")).to_contain_text("the same")
+
+
+def test_reproducing_asks_before_a_changed_file_is_overwritten(tab, engine, name, tmp_path):
+    write_files(tmp_path, {"flows.py": WRITER % name})
+    engine.sync(tmp_path)
+    run = engine.run(name)
+    write_files(tmp_path, {"out.txt": "newer"})
+    tab.refusals.append(409)
+    page = tab.open(f"/runs/{run.id}")
+
+    tab.button("Reproduce").click()
+
+    expect(page.get_by_role("dialog")).to_contain_text("wrote out.txt")
+    tab.confirm("Overwrite")
+    expect(tab.region("Reproduced by")).to_contain_text("the same")
+    assert (tmp_path / "out.txt").read_text() == "first"
 
 
 def test_two_runs_code_is_shown_side_by_side(tab, engine, name):

@@ -36,25 +36,30 @@ def compare(a: Record, b: Record) -> Json:
         "artifacts": _beside(_artifacts(a), _artifacts(b)) + written_changes(a, b),
     }
     ended = all(record.row["status"] not in PENDING for record in (a, b))
-    executions = [execution for _, *both in pairs(a, b) for execution in both]
-    whole = ended and bool(executions)
+    complete = _complete(a, b, ended=ended)
+    outcome = rows["result"] + rows["curves"] + rows["artifacts"]
     same = {
         "params": _verdict(rows["params"], True),
-        "code": _verdict(
-            rows["flow"] + rows["code"], code_known and not (a.strayed() or b.strayed())
-        ),
-        "environment": _verdict(
-            rows["environment"], whole and all(e.environment for e in executions)
-        ),
-        "data": _verdict(
-            rows["data"], whole and all(e.dependencies is not None for e in executions)
-        ),
-        "result": _verdict(rows["result"] + rows["curves"] + rows["artifacts"], True)
-        if ended
-        else None,
+        "code": _verdict(rows["flow"] + rows["code"], code_known and complete["code"]),
+        "environment": _verdict(rows["environment"], complete["environment"]),
+        "data": _verdict(rows["data"], complete["data"]),
+        "result": _verdict(outcome, True) if ended else None,
     }
     unknown = list(dict.fromkeys(a.gaps() + b.gaps()))
     return {"a": present(a.row), "b": present(b.row), "same": same, "unknown": unknown} | rows
+
+
+def _complete(a: Record, b: Record, *, ended: bool) -> dict[str, bool]:
+    """For each part, whether any difference would have been seen."""
+    executions = [execution for _, *both in pairs(a, b) for execution in both]
+    own_work = not (a.resumed() or b.resumed())
+    whole = ended and own_work and bool(executions)
+    same_nodes = a.executions.keys() == b.executions.keys()
+    return {
+        "code": own_work and not (a.strayed() or b.strayed()),
+        "environment": whole and all(e.environment for e in executions),
+        "data": whole and same_nodes and all(e.dependencies is not None for e in executions),
+    }
 
 
 def _verdict(rows: list[Json], complete: bool) -> bool | None:

@@ -11,7 +11,7 @@ from fluksio_provenance.states import same_file
 
 READ = ("file", "tree", "listing", "link", "module", "variable")
 LABELS = {"tree": "{}/", "listing": "the names in {}/", "link": "the link {}", "variable": "${}"}
-ONLY_TIMES = "It was touched or changed; its content was not hashed."
+NOT_HASHED = "It may have changed; its content was not hashed."
 
 
 def pairs(a: Record, b: Record) -> list[tuple[str, Execution, Execution]]:
@@ -63,7 +63,7 @@ def _same(kind: str, one: Any, other: Any) -> bool | None:
     if kind == "tree":
         if one["digest"] and other["digest"]:
             return bool(one["digest"] == other["digest"])
-        return bool(one["stamps"] == other["stamps"]) or None
+        return bool(one["stamps"] and one["stamps"] == other["stamps"]) or None
     return same_file(one, other) if kind in ("file", "output") else bool(one == other)
 
 
@@ -91,7 +91,7 @@ def _dependency_changes(a: Record, b: Record, kinds: Iterable[str]) -> Iterator[
             change = {"name": label, "same": same}
             change |= {side: _shown(kind, state) for side, state in states.items()}
             if same is None:
-                change["note"] = ONLY_TIMES
+                change["note"] = NOT_HASHED
             elif kind == "variable" and len(states) == 2:
                 change["note"] = "Its value changed."
             yield node, change

@@ -36,6 +36,14 @@ class Execution:
     deleted: bool = False
 
 
+def _source_of(restored: Row, earlier: list[Row]) -> Row | None:
+    """The cache goes by key, whatever the node was called; a resumed run goes by name."""
+    executed = [node for node in earlier if node["status"] == "ok"]
+    by_key = [node for node in executed if node["cache_key"] == restored["cache_key"] != ""]
+    by_name = [node for node in executed if node["node"] == restored["node"]]
+    return next(iter(by_key or by_name), None)
+
+
 class Record:
     def __init__(self, engine: Engine, run_id: str) -> None:
         self.engine, self.row = engine, engine.history.row(run_id)
@@ -101,9 +109,8 @@ class Record:
     def _execution(self, node: Row) -> Execution:
         run_id = node["cached_from"] or self.id
         nodes, dependencies = self._run(run_id)
-        if node["cached_from"]:  # perhaps under another name, in another flow
-            key = node["cache_key"]
-            source = next((n for n in nodes if (n["cache_key"], n["status"]) == (key, "ok")), None)
+        if node["cached_from"]:
+            source = _source_of(node, nodes)
             if source is None:
                 return Execution(run_id, deleted=True)
             node = source
@@ -149,6 +156,11 @@ class Record:
             }
         )
 
+    def resumed(self) -> list[str]:
+        """The nodes that went on from another run's checkpoint."""
+        nodes = (node["node"] for node in self.nodes if "resumed" in json.loads(node["notes"]))
+        return [name.partition(".")[2] for name in nodes]
+
     def gaps(self) -> list[str]:
         """What is not known, as sentences."""
         gaps = [self.code_problem] if self.code_problem else []
@@ -165,6 +177,11 @@ class Record:
             gaps.append(f"{of} the packages were not recorded for {listing(nodes, 5)}.")
         if nodes := [node for node, e in found if e.dependencies is None and not e.deleted]:
             gaps.append(f"{of} the files that were read were not recorded for {listing(nodes, 5)}.")
+        if nodes := self.resumed():
+            gaps.append(
+                f"{of} {listing(nodes, 5)} went on from a checkpoint. The code, packages and data "
+                "up to there are an earlier run's, and a reproduction starts from the beginning."
+            )
         if names := self.strayed():
             gaps.append(
                 f"{of} {listing(names, 5)} came from the working tree and was not the stored "

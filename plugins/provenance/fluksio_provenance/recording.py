@@ -85,7 +85,13 @@ def _files(seen: list[Any], *, here: bool) -> Iterator[tuple[str, str, Any]]:
     """What was read as it was then, and what was written as it is now."""
     budget = MOST_BYTES_HASHED if here else 0
     for kind, path, stamp in seen:
-        if kind == "write":
+        if kind == "list":
+            yield "listing", path, encoding.digest(stamp)
+        elif kind == "variable" and here and path:
+            yield "variable", path, encoding.digest(os.environ.get(path))
+        elif kind == "named" and stamp == "folder":
+            yield "tree", path, {"digest": None, "stamps": None}
+        elif kind == "write":
             stamp = stamp_of(path) if here else None
         if kind in ("read", "named", "write") and isinstance(stamp, list):
             size, digest = int(stamp[0]), None

@@ -25,6 +25,7 @@ class Roles:
 
     def __init__(self, flow: Flow) -> None:
         self._nodes = {node.name: node for node in flow.nodes}
+        self._inputs = set(flow.inputs)
         self._settings = {node.name: _named_in(node.settings) for node in flow.nodes}
         self._has_settings = any(self._settings.values())
 
@@ -36,7 +37,7 @@ class Roles:
         values = json.loads(params)
         given = _named_in(values) if "sha256:" in params else {}
         for name, digests in given.items():
-            if "." not in name:
+            if name in self._inputs:
                 yield from _each(digests, "parameter", "", name)
         carried: dict[str, set[str]] = defaultdict(set)
         # A node's record comes after those of the nodes that feed it.
