@@ -4,6 +4,7 @@ From this folder:
 
     fluksio run digits --lr 0.1 --wait
     fluksio sweep digits --param lr=0.003,0.03,0.3 --param hidden=16,64 --wait
+    fluksio search digits --param 'lr=log(1e-3,1)' --maximize accuracy --prune loss --wait
 """
 
 from collections.abc import Generator

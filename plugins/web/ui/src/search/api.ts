@@ -1,0 +1,52 @@
+import { ApiError, get, part, send } from "../api/client";
+import type { Status, Value, Values } from "../api/types";
+
+export type TrialStatus = Status | "pruned" | "no_value" | "deleted";
+export type Dimension =
+  | { choices: Value[] }
+  | { low: number; high: number; step: number | null; log: boolean; whole: boolean };
+
+export interface Search {
+  id: string;
+  flow: string;
+  status: "running" | "ok" | "error" | "cancelled";
+  status_reason: string;
+  space: Record<string, Dimension>;
+  params: Values;
+  objective: string;
+  maximize: boolean;
+  trials: number;
+  parallel: number;
+  seed: number | bigint | null;
+  prune: string;
+  prune_after: number | null;
+  draft: boolean;
+  no_cache: boolean;
+  ended: number;
+  counts: Partial<Record<TrialStatus, number>>;
+  best: { number: number; run: string; value: number | bigint; params: Values } | null;
+  notices: string[];
+}
+
+/** What a search of a flow could use, with the dtypes. */
+export interface SearchOptions {
+  objectives: Record<string, string>;
+  streams: Record<string, string>;
+  problem: string;
+}
+
+/** An engine without the plugin has no such routes. */
+function absent(error: unknown): null {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
+}
+
+export const searches = {
+  ofGroup: (group: string) =>
+    get<Search[]>("/searches", { group }).then(([search]) => search ?? null, absent),
+  options: (flow: string, draft: boolean) =>
+    get<SearchOptions>(`/searches/flows/${part(flow)}`, { draft }).catch(absent),
+  start: (flow: string, body: object) =>
+    send<Search>("POST", `/searches/flows/${part(flow)}`, body),
+  cancel: (id: string) => send<Search>("POST", `/searches/${part(id)}/cancel`),
+};
