@@ -89,6 +89,8 @@ def _text(path: str) -> str:
         text = data.decode(json.detect_encoding(data))
     except UnicodeError:
         raise ValueError("It is neither UTF-8 nor UTF-16. Save it as UTF-8.") from None
+    if not text.strip():  # valid TOML, but more likely what a failed export left
+        raise ValueError("It is empty.")
     return re.sub("\r\n?", "\n", text)
 
 

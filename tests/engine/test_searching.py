@@ -3,6 +3,8 @@
 import json
 import re
 import shlex
+import signal
+import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -13,7 +15,7 @@ from fluksio.errors import ApiError
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
 from fluksio_core.settings import Settings
-from harness import PATIENCE, Process, cli, eventually, flow, node, stream, write_files
+from harness import FLUKSIO, PATIENCE, Process, cli, eventually, flow, node, stream, write_files
 
 BOWL = """
     def process(x, n, kind):
@@ -244,3 +246,19 @@ def test_the_manuals_commands_work_with_no_engine_running(tmp_path):
     assert re.search(r"\[12/12\].*\nsearch .* ok .*\nbest .* fit.momentum=", done[3].stdout)
     (search,) = json.loads(cli("searches", "--json", cwd=tmp_path).stdout)
     assert (search["params"], search["best"]["value"] < 0.1) == ({"steps": 40}, True)
+
+
+@pytest.mark.embedded
+def test_a_file_holds_ranges_and_ctrl_c_cancels_the_search(engine, tmp_path):
+    name = engine.single(COUNTED, ["y"], {"x": 0.0, "gate:str": "", "free:int": 0})
+    (tmp_path / "space.yaml").write_text(f"x: log(1e-3, 1)\nfree: [0, -1]\ngate: {tmp_path}/gate")
+    words = [FLUKSIO, "search", name, "--params", "space.yaml", "--minimize", "y", "--wait"]
+
+    with subprocess.Popen(words, cwd=tmp_path, env=engine.env, stdout=subprocess.PIPE) as command:
+        command.stdout.readline()
+        command.send_signal(signal.SIGINT)
+        assert command.wait(PATIENCE) == 130
+
+    (search,) = engine.client.searches(name)
+    assert (search["status"], search["space"]["x"]["log"]) == ("cancelled", True)
+    assert search["space"]["free"] == {"choices": [0, -1]}

@@ -1,5 +1,6 @@
 """Asks Optuna where to try next. The study is rebuilt each time, so a restart loses nothing."""
 
+import math
 from decimal import Decimal
 
 import optuna
@@ -25,6 +26,7 @@ STATES = {
     **dict.fromkeys(("queued", "running"), TrialState.RUNNING),
 }
 MOST_DRAWS = 30
+DIGITS = 4
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -37,11 +39,17 @@ def _distribution(dimension: Json) -> BaseDistribution:
 
 
 def _tidy(dimension: Json, value: float) -> float:
-    """0.3 on a grid of tenths, rather than 0.30000000000000004."""
-    if dimension.get("step") and not dimension["whole"]:
-        low, step = Decimal(repr(dimension["low"])), Decimal(repr(dimension["step"]))
-        value = min(float(low + round((Decimal(value) - low) / step) * step), dimension["high"])
-    return value
+    """A number that people can read and type: 0.01211 and not 0.012110348812, and 0.3 on a grid."""
+    if "choices" in dimension or dimension["whole"]:
+        return value
+    low, high = dimension["low"], dimension["high"]
+    if dimension["step"]:
+        start, step = Decimal(repr(low)), Decimal(repr(dimension["step"]))
+        value = float(start + round((Decimal(value) - start) / step) * step)
+    else:
+        scale = min(value, high - low) if dimension["log"] else high - low
+        value = round(value, DIGITS - math.floor(math.log10(scale)))
+    return float(min(max(value, low), high))
 
 
 def next_point(plan: Plan, known: list[Trial]) -> Json:
