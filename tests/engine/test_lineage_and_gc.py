@@ -192,6 +192,8 @@ def test_a_blob_that_is_saved_again_while_it_is_collected_is_there_afterwards(
 
         def interrupted(*arguments):
             listed = list(plain()) if moment == "blobs" else None
+            with pytest.raises(Conflict, match="under way"):
+                collecting.collect(other, 0, dry_run=False)
             saving.start()
             saving.join(PATIENCE if listed else 0.5)  # it has to wait for a deletion
             return listed or plain(*arguments)

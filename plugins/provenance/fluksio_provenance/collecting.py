@@ -1,11 +1,14 @@
 """Frees the blobs that nothing refers to."""
 
+import threading
 import time
+from contextlib import ExitStack
 
 from sqlalchemy import func, select
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
+from fluksio_core.errors import Conflict
 from fluksio_core.interfaces import Blob
 from fluksio_core.store.tables import runs
 from fluksio_provenance.claims import Claims
@@ -17,9 +20,25 @@ CLOCK_SKEW = 60.0
 BATCH = 50
 MOST_LISTED = 1000
 OLDEST_RUNNING = select(func.min(runs.c.started_at).label("at")).where(runs.c.status == "running")
+LOCK = "gc"
+_collecting = threading.Lock()  # the database's locks do not tell threads apart
 
 
 def collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
+    """One at a time, or two would both report the same blobs as freed."""
+    busy = Conflict("Another `gc` is under way. Wait for it to end.")
+    with ExitStack() as held:
+        if not dry_run:
+            if not _collecting.acquire(blocking=False):
+                raise busy
+            held.callback(_collecting.release)
+            if not engine.database.locks.try_acquire(LOCK):
+                raise busy
+            held.callback(engine.database.locks.release, LOCK)
+        return _collect(engine, older_than, dry_run=dry_run)
+
+
+def _collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
     claims = Claims(engine.database)
     cutoff = claims.now() - older_than
     # What a node saves is in no record until it ends. Asked before the references are read, so
