@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from agents import Agent, Box
 from bench.services import S3, PostgreSQL, Redis
+from fluksio_core.engine import Engine
+from fluksio_core.settings import Settings
 from harness import Served
 from services import installed
 
@@ -66,6 +68,15 @@ def serve(tmp_path, set_up):
             return served
 
         yield start
+
+
+@pytest.fixture
+def boot(tmp_path):
+    """Starts engines inside the test's process, with plugins of the test's own."""
+    with ExitStack() as cleanup:
+        yield lambda *plugins, **chosen: cleanup.enter_context(
+            Engine(Settings(tmp_path, drain=0, **chosen), plugins)
+        )
 
 
 @pytest.fixture

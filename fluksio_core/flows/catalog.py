@@ -81,18 +81,18 @@ class Entry:
         )
 
     def propose(self, document: Json) -> None:
-        if not _same(document, self.working):
+        if not same_flow(document, self.working):
             self.draft = document | {"version": self.working.get("version", 0) + 1}
 
     def publish(self) -> None:
         self.published, self.draft = self.working, None
 
     def drop_empty_draft(self) -> None:
-        if self.draft and self.published and _same(self.draft, self.published):
+        if self.draft and self.published and same_flow(self.draft, self.published):
             self.published, self.draft = self.published | {"version": self.draft["version"]}, None
 
 
-def _same(one: Json, other: Json) -> bool:
+def same_flow(one: Json, other: Json) -> bool:
     # By text, since NaN differs from itself and True equals 1.
     ignored = {"version": 0, "edited": False}
     return encoding.canonical(one | ignored) == encoding.canonical(other | ignored)
@@ -157,7 +157,7 @@ class Catalog:
 
         def change(entry: Entry) -> None:
             nonlocal changed
-            differs = not _same(document, entry.working)
+            differs = not same_flow(document, entry.working)
             changed = differs or bool(publish and entry.draft)
             if differs and entry.working.get("edited") and not force:
                 raise Conflict(
@@ -231,7 +231,9 @@ class Catalog:
                     tx.upsert(flows, [empty | {"published": digest, "draft": text}])
         if entry is None:
             raise self._missing(name)
-        if entry.published is not published and not _same(entry.published or {}, published or {}):
+        if entry.published is not published and not same_flow(
+            entry.published or {}, published or {}
+        ):
             self.on_published(name)
         return entry
 

@@ -7,8 +7,8 @@ from marshmallow import Schema, ValidationError, fields, post_load, validate
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Invalid, listing
 from fluksio_core.flows.values import DTYPES
+from fluksio_core.limits import MAX_NODES
 
-MAX_NODES = 5000
 _NAME = "[a-z0-9_]{1,128}"
 _NAME_RULE = "{input!r} is not a name: use lower-case letters, digits and underscores."
 is_name = validate.Regexp(rf"{_NAME}\Z", error=_NAME_RULE)
@@ -119,7 +119,10 @@ _FLOW = FlowSchema()
 def load_document(name: str, document: Any) -> Json:
     nodes = document.get("nodes") if isinstance(document, dict) else None
     if isinstance(nodes, list) and len(nodes) > MAX_NODES:
-        raise Invalid(f"Flow '{name}' has {len(nodes)} nodes; the limit is {MAX_NODES}. Split it.")
+        raise Invalid(
+            f"Flow '{name}' has {len(nodes)} nodes; the limit is {MAX_NODES} "
+            "(FLUKSIO_MAX_FLOW_NODES). Split it."
+        )
     try:
         is_name(name)
         loaded: Json = _FLOW.load(document)

@@ -1,5 +1,6 @@
 """A stranger's plugin, found through its entry point."""
 
+import json
 import re
 
 import pytest
@@ -49,6 +50,10 @@ GREETER = {
             return [Verb("greet", "say hello", add_arguments, run)]
 
         @hookimpl(optionalhook=True)
+        def web_snapshot(flow):
+            return {"greeter.mood": {"value": "cheerful", "ts": None}}
+
+        @hookimpl(optionalhook=True)
         def runner_extensions():
             return ["announcing"]
 
@@ -86,6 +91,10 @@ def test_an_installed_plugin_brings_hooks_routes_sockets_and_extensions(serve, i
     with connect(f"{address}?token={engine.token}", proxy=None) as socket:
         socket.send("all")
         assert socket.recv(PATIENCE) == "hello all"
+    with connect(
+        f"{address.replace('greetings', 'flows/ws')}?token={engine.token}", proxy=None
+    ) as socket:
+        assert json.loads(socket.recv(PATIENCE))["values"]["greeter.mood"]["value"] == "cheerful"
     done = engine.execute(engine.publish("f", [ONE, THEN]))
     assert nodes_of(done)["then"]["logs"] == "calling with {'x': 1}\n"
 

@@ -1,24 +1,21 @@
 """Each hook, used for real by a plugin; and the engine without each built-in plugin."""
 
 import threading
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
 
+from embedding import finished, plugin, run, submit
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError, Invalid, NodeFailed
 from fluksio_core.flows.model import Issue
-from fluksio_core.hooks import hookimpl
 from fluksio_core.interfaces import Placement, Restored
-from fluksio_core.runs.submissions import Request
 from fluksio_core.settings import Settings
 from fluksio_core.transport import InProcessTransport
 from harness import (
     PATIENCE,
     cli,
     eventually,
-    flow,
     node,
     nodes_of,
     stream,
@@ -26,34 +23,6 @@ from harness import (
 
 ONE = node("work", "def process(): return {'x': 1}", provides=["x"])
 THEN = node("then", "def process(x): return {'y': x + 1}", ["x"], ["y"])
-
-
-def plugin(**hooks):
-    return type(
-        "Plugin", (), {name: staticmethod(hookimpl(hook)) for name, hook in hooks.items()}
-    )()
-
-
-@pytest.fixture
-def boot(tmp_path):
-    with ExitStack() as cleanup:
-        yield lambda *plugins, **chosen: cleanup.enter_context(
-            Engine(Settings(tmp_path, drain=0, **chosen), plugins)
-        )
-
-
-def submit(engine, *nodes):
-    engine.catalog.save("f", flow("f", list(nodes)))
-    engine.catalog.publish("f", None)
-    return engine.submissions.submit("f", Request(no_cache=True))["id"]
-
-
-def finished(engine, run_id):
-    return engine.history.detail(engine.control.wait(run_id, PATIENCE))
-
-
-def run(engine, *nodes):
-    return finished(engine, submit(engine, *nodes))
 
 
 class Countdown:

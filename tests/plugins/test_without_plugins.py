@@ -25,11 +25,3 @@ def test_runs_are_submitted_recorded_and_read_back(serve, disabled):
     assert engine.http("POST", "/dashboards/from-flow/fit").status < 300
     with engine.socket():
         assert engine.client.retry(first.id)["parent_id"] == first.id
-
-
-def test_without_the_python_kind_its_nodes_are_refused(serve):
-    engine = serve("--disable", "node_python")
-
-    refused = engine.http("POST", f"/runs/flows/{engine.single('def process(): pass')}")
-
-    assert refused.status == 422 and "no plugin provides" in refused.json["detail"]

@@ -39,7 +39,7 @@ from typing import Any, NoReturn
 Frame = dict[str, Any]
 
 PROTOCOL = 1
-MAX_MESSAGE = 32 << 20
+MAX_MESSAGE = 32 << 20  # until the host names its own
 MAX_WIRE = 80 << 20  # a frame from a worker
 BLOCK = 2 << 20
 WRITE = 1 << 18  # on a virtual machine, larger writes can take ten times as long
@@ -133,8 +133,8 @@ def port_json(port: str, value: Any) -> str:
         ) from None
     if len(text) > MAX_MESSAGE:
         raise NodeError(
-            f"The value on port '{port}' is over the {MAX_MESSAGE >> 20} MiB limit of a message. "
-            "Save it with fluksio.save_artifact."
+            f"The value on port '{port}' is over the {MAX_MESSAGE >> 20} MiB limit of a message "
+            "(FLUKSIO_MAX_MESSAGE_MIB). Save it with fluksio.save_artifact."
         )
     return text
 
@@ -684,6 +684,8 @@ def notify(event: str, *arguments: Any) -> list[Any]:
 
 def prepare(frame: Frame) -> bool:
     """Take on extensions and libraries; return whether this process is still safe to fork."""
+    global MAX_MESSAGE
+    MAX_MESSAGE = frame.get("max_message", MAX_MESSAGE)
     for name, source in frame.get("extensions", {}).items():
         SOURCES[name] = source
         module = EXTENSIONS[name.rpartition(".")[2]] = register(name)

@@ -135,10 +135,7 @@ class Hosting:
                     run.afterwards.pop()()
                 with suppress(Unavailable):  # the flow goes on for as long as its lease does
                     current, now = self._register.find(name), time.monotonic()
-                    same = current and current.enabled and current.since == standing.since
-                    if not (current and same and current.wiring.flow.digest == flow.digest):
-                        break
-                    if self._secrets(flow) != run.secrets:
+                    if not standing.goes_on_as(current) or self._secrets(flow) != run.secrets:
                         break
                     if now - confirmed > lease / 5:
                         owned, confirmed = self._register.confirm(name, standing.since), now

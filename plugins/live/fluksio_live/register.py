@@ -9,6 +9,7 @@ from sqlalchemy import Double, bindparam, delete, select, update
 
 from fluksio_core.engine import Engine
 from fluksio_core.errors import NotFound
+from fluksio_core.flows.catalog import same_flow
 from fluksio_core.store.database import Now, Row
 from fluksio_core.store.tables import flows
 from fluksio_live.tables import live_flows
@@ -50,6 +51,13 @@ class Standing:
     @property
     def active(self) -> bool:
         return bool(self.enabled and self.row["leased"] and self.row["hosted_since"] == self.since)
+
+    def goes_on_as(self, later: "Standing | None") -> bool:
+        if not (later and later.enabled and later.since == self.since):
+            return False
+        one, other = self.wiring.flow, later.wiring.flow
+        # An edit that is undone gives the published flow a new version, and nothing else.
+        return one.digest == other.digest or same_flow(one.document, other.document)
 
 
 class Register:

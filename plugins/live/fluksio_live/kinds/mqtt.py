@@ -16,8 +16,8 @@ from fluksio_core.errors import NodeFailed, listing
 from fluksio_core.flows.model import Flow, Issue, Node
 from fluksio_core.flows.schema import StrictSchema, Whole, is_text
 from fluksio_core.interfaces import Outlet, Placement
+from fluksio_core.limits import MAX_MESSAGE
 from fluksio_core.runs.calls import ActiveRun, NodeCall
-from fluksio_core.runtime import runner
 from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, keys
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ class MqttSettings(StrictSchema):
 
 def _by_port(node: Node, payload: bytes | bytearray) -> Json:
     """One port takes the payload. Several, or one that a JSON object names, take its fields."""
-    if len(payload) > runner.MAX_MESSAGE:
-        raise ValueError(f"it is over the limit of {runner.MAX_MESSAGE >> 20} MiB")
+    if len(payload) > MAX_MESSAGE:
+        raise ValueError(f"it is over the limit of {MAX_MESSAGE >> 20} MiB")
     text, (first, *others) = payload.decode(), node.provides
     value = json.loads(text) if others else from_text(first, text)
     if not others and (not isinstance(value, dict) or first.dtype in ("json", "record", "series")):
