@@ -79,9 +79,9 @@ def _set_up_sqlite(connection: Any, record: Any) -> None:
 @cache
 def _upsert(dialect: str, table: Table, overwrite: bool) -> Any:
     insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
-    if not overwrite:
-        return insert.on_conflict_do_nothing()
     changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
+    if not (overwrite and changes):
+        return insert.on_conflict_do_nothing()
     return insert.on_conflict_do_update(index_elements=table.primary_key.columns, set_=changes)
 
 

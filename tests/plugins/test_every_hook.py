@@ -164,9 +164,9 @@ def test_a_plugin_hears_of_a_checkpoint_and_hands_emissions_to_the_resumed_run(b
 
 
 def test_a_plugin_says_what_a_run_depended_on(boot):
-    seen = {"f.work": [["variable", "REGION", "north"]]}
+    seen = {"f.work": [["file", "data/north.csv", None]]}
     engine = boot(plugin(run_dependencies=lambda: seen))
 
     shown = web(engine).get(f"/api/v1/runs/{run(engine, ONE)['id']}/provenance")
 
-    assert "REGION" in shown.text
+    assert "north.csv" in shown.text

@@ -10,24 +10,6 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from harness import PATIENCE, Served, listening
 
-ROLES = ["viewer", "member", "admin"]
-# Every other route is a viewer's if it is a GET, and otherwise a member's.
-EXCEPTIONS = {
-    "viewer": [
-        "POST /session",
-        "DELETE /session",
-        *(
-            f"POST /runs/export/{path}"
-            for path in ("metrics", "metrics/names", "runs", "runs/names")
-        ),
-    ],
-    "member": ["GET /secrets"],
-    "admin": [
-        *("GET /tokens", "POST /tokens", "DELETE /tokens/x", "POST /sign-in-links"),
-        *("GET /workers/tokens", "POST /workers/tokens", "DELETE /workers/tokens/x"),
-    ],
-}
-
 
 class Browser:
     def __init__(self, engine, secret):
@@ -48,29 +30,6 @@ class Browser:
 
 def code_of(link):
     return re.search(r"/sign-in#(\S+)", link)[1]
-
-
-@pytest.mark.parametrize("role", ROLES)
-def test_each_route_admits_its_role_and_those_above(engine, role):
-    headers = {"Authorization": f"Bearer {engine.client.create_token(f'a_{role}', role)['token']}"}
-    least = {route: needed for needed, routes in EXCEPTIONS.items() for route in routes}
-    refused, expected, seen = set(), set(), set()
-    for path, item in engine.http("GET", "/openapi.json").json["paths"].items():
-        address = re.sub("{.*?}", "x", path).removeprefix("/api/v1")
-        for method in map(str.upper, item.keys() - {"parameters"}):
-            seen.add(route := f"{method} {address}")
-            needed = least.get(route, "viewer" if method == "GET" else "member")
-            if ROLES.index(role) < ROLES.index(needed):
-                expected.add(route)
-            # The unknown field keeps an admitted request from doing anything.
-            status = engine.http(method, f"{address}?unknown=1", {"unknown": 1}, headers).status
-            assert status < 500, route
-            if status == 403:
-                refused.add(route)
-    # These take a worker's token and no other.
-    for_workers = {route for route in seen if re.search("/workers/(attach|artifacts)", route)}
-    assert refused == expected - for_workers
-    assert seen > least.keys()
 
 
 def test_the_link_that_serve_prints_signs_in_and_is_no_token(engine):

@@ -13,6 +13,7 @@ from functools import partial
 from fluksio_core.encoding import Json
 from fluksio_core.errors import MachineGone, NodeFailed
 from fluksio_core.interfaces import Machine, RunnerHandle, TemplateHandle
+from fluksio_core.limits import MAX_MESSAGE
 from fluksio_core.runtime import runner
 
 MAX_TEMPLATES = 6
@@ -134,7 +135,7 @@ class Pool:
 
 class Pools:
     def __init__(self, extensions: dict[str, str], spares: int) -> None:
-        self._setup, self._spares = {"extensions": extensions}, spares
+        self._setup, self._spares = {"extensions": extensions, "max_message": MAX_MESSAGE}, spares
         environment = {k: v for k, v in os.environ.items() if k not in WITHHELD}
         self._local = Pool(
             partial(runner.Template, sys.executable, environment), self._setup, spares

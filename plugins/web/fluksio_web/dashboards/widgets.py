@@ -19,7 +19,7 @@ _RULE = "Name a message with its flow, such as train.loss."
 is_short = validate.And(validate.Length(max=200), is_text)
 is_target = validate.Regexp(rf"{_MESSAGE}\Z", error=_RULE)
 # A path may follow, into a record. Commas part the names in an address.
-is_binding = validate.And(validate.Regexp(rf"{_MESSAGE}(\.[^,]{{1,140}})?\Z", error=_RULE), is_text)
+is_binding = validate.Regexp(rf"{_MESSAGE}(\.[^,\x00\ud800-\udfff]{{1,140}})?\Z", error=_RULE)
 is_id = validate.Regexp(r"[0-9a-f]{1,64}\Z", error="Not an id, or the start of one.")
 
 
