@@ -41,6 +41,7 @@ TABLE = {
     """,
     "viewer": """
         GET /api/v1/artifacts/<digest>
+        GET /api/v1/artifacts/<digest>/lineage
         GET /api/v1/dashboards
         GET /api/v1/dashboards/<name>
         GET /api/v1/dashboards/bindable-messages
@@ -60,17 +61,21 @@ TABLE = {
         GET /api/v1/metrics
         GET /api/v1/openapi.json
         GET /api/v1/plugins
+        GET /api/v1/query/assist
+        GET /api/v1/query/count
         GET /api/v1/runs
         GET /api/v1/runs/<run>
         GET /api/v1/runs/<run>/checkpoints
+        GET /api/v1/runs/<run>/code
+        GET /api/v1/runs/<run>/diff/<other>
         GET /api/v1/runs/<run>/graph
         GET /api/v1/runs/<run>/images
         GET /api/v1/runs/<run>/images/<name>
         GET /api/v1/runs/<run>/metrics
+        GET /api/v1/runs/<run>/provenance
         GET /api/v1/runs/<run>/series
         GET /api/v1/runs/<run>/usage
         GET /api/v1/runs/<run>/values
-        GET /api/v1/runs/count
         GET /api/v1/runs/export/metrics
         POST /api/v1/runs/export/metrics
         GET /api/v1/runs/export/metrics/names
@@ -79,7 +84,6 @@ TABLE = {
         POST /api/v1/runs/export/runs
         GET /api/v1/runs/export/runs/names
         POST /api/v1/runs/export/runs/names
-        GET /api/v1/runs/filter
         GET /api/v1/runs/groups
         GET /api/v1/runs/metrics/names
         GET /api/v1/runs/overview
@@ -121,6 +125,7 @@ TABLE = {
         DELETE /api/v1/runs/<run>
         PATCH /api/v1/runs/<run>
         POST /api/v1/runs/<run>/cancel
+        POST /api/v1/runs/<run>/reproduce
         POST /api/v1/runs/<run>/resume
         POST /api/v1/runs/<run>/retry
         POST /api/v1/runs/bulk
@@ -136,6 +141,8 @@ TABLE = {
         PUT /api/v1/secrets/<name>
     """,
     "admin": """
+        GET /api/v1/gc
+        POST /api/v1/gc
         POST /api/v1/sign-in-links
         GET /api/v1/tokens
         POST /api/v1/tokens

@@ -93,6 +93,7 @@ def test_a_plugin_holds_a_run_locates_its_node_and_hears_it_wait_and_leave(boot)
             locate_node=lambda call: heard.append("located"),
             route_node=route,
             node_waiting=lambda call: heard.append("waiting"),
+            node_starting=lambda placement: heard.append(placement.worker),
             run_left=lambda run_id: heard.append(run_id),
         ),
         disabled=frozenset(["devices"]),
@@ -103,7 +104,7 @@ def test_a_plugin_holds_a_run_locates_its_node_and_hears_it_wait_and_leave(boot)
     powered.set()
     engine.executor.reconsider()
     assert finished(engine, first)["status"] == "ok"
-    eventually(lambda: heard == ["waiting", first])
+    eventually(lambda: heard == ["waiting", "local", first])
     again = web(engine).post("/api/v1/runs/flows/f", buffered=True).json["id"]
     assert finished(engine, again)["nodes"][0]["status"] == "cached" and "located" in heard
 
@@ -164,9 +165,9 @@ def test_a_plugin_hears_of_a_checkpoint_and_hands_emissions_to_the_resumed_run(b
 
 
 def test_a_plugin_says_what_a_run_depended_on(boot):
-    seen = {"f.work": [["file", "data/north.csv", None]]}
+    seen = {"f.work": [["tree", "north", None]]}
     engine = boot(plugin(run_dependencies=lambda: seen))
 
     shown = web(engine).get(f"/api/v1/runs/{run(engine, ONE)['id']}/provenance")
 
-    assert "north.csv" in shown.text
+    assert shown.json["data"] == ["north/"]
