@@ -30,7 +30,11 @@ MAKE_DUE = insert(due).from_select(["seq", "mark"], _MARKED)
 is_line = validate.Regexp(
     r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]*\Z", error="Must be one line of text."
 )
-is_tag = validate.Regexp(r"[^\s,]([^,]*[^\s,])?\Z", error="A tag has no comma or outer space.")
+
+
+def is_tag(text: str) -> None:
+    if "," in text or text != text.strip():
+        raise ValidationError("A tag has no comma or outer space.")
 
 
 class Tags(fields.List[str]):

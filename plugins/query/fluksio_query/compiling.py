@@ -23,6 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
+from fluksio_core.store.database import Database, Row
 from fluksio_query import keys
 from fluksio_query.fields import Field, Type, spelled
 from fluksio_query.grammar import Condition, Items, Logic, Single, parse
@@ -37,6 +38,9 @@ ORDERINGS = ("<", "<=", ">", ">=")
 SEARCHES = ("contains", "startswith")
 RUN_ID_LENGTH = 16
 NEVER_NULL = ("name", "note", "status_reason", "actor")
+# With the statistics of a younger table, PostgreSQL would go through one page for each row of
+# another. And it would take longer to compile a statement than to execute it.
+JOIN_IN_ONE_PASS = select(*(func.set_config(s, "off", True) for s in ("enable_nestloop", "jit")))
 
 
 class Position(FunctionElement[int]):
@@ -88,8 +92,8 @@ def _untrue(test: Test) -> Test:
 class Search:
     """One statement over the index, built up from filters and an order."""
 
-    def __init__(self, find: Callable[[str, Span], Field]) -> None:
-        self._find = find
+    def __init__(self, database: Database, find: Callable[[str, Span], Field]) -> None:
+        self._database, self._find = database, find
         self._pages: dict[int, FromClause] = {0: cells}
         self._tests: list[Test] = [cells.c.place < PAGE_SPAN]
         self._conditions = 0
@@ -126,6 +130,14 @@ class Search:
             on_page = other.c.place.between(first, first + PAGE_SPAN - 1)
             joined = joined.outerjoin(other, (other.c.place == cells.c.place + first) & on_page)
         return select(*columns).select_from(joined).where(*self._tests)
+
+    def rows(self, statement: Select[Any]) -> list[Row]:
+        """Execute what `select` gave, or a statement that was made from it."""
+        if len(self._pages) == 1 or not self._database.shared:
+            return self._database.all(statement)
+        with self._database.write() as tx:  # for the settings, which end with it
+            tx.all(JOIN_IN_ONE_PASS)
+            return tx.all(statement)
 
     def _part(self, part: Logic | Condition) -> Test:
         if isinstance(part, Condition):

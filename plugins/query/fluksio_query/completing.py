@@ -76,7 +76,7 @@ class Completer:
         """Those that the latest runs with the field have most often."""
         if field.type in USUAL or field.number is None:
             return USUAL.get(field.type, [])
-        search = Search(self._vocabulary.find)
+        search = Search(self._database, self._vocabulary.find)
         cell = search.cell(field)
         search.keep(cell != keys.text_key(""))
         latest = search.select(cells.c.seq, cell.label("key")).order_by(cells.c.place.desc())
@@ -85,7 +85,7 @@ class Completer:
         common = (
             select(example).group_by(recent.c.key).order_by(func.count().desc(), example.desc())
         )
-        seqs = [row["seq"] for row in self._database.all(common.limit(4 * MOST_OPTIONS))]
+        seqs = [row["seq"] for row in search.rows(common.limit(4 * MOST_OPTIONS))]
         values: dict[bytes, Any] = {}
         for slots in in_slots(seqs):
             for row in self._database.all(FACTS_AMONG, **slots):

@@ -39,7 +39,7 @@ class Queries:
         from fluksio_query.compiling import Search  # with it comes lark
 
         self.index.catch_up()
-        search = Search(self.vocabulary.find)
+        search = Search(self._database, self.vocabulary.find)
         if where is not None:
             search.where(where)
         return search
@@ -47,12 +47,13 @@ class Queries:
     def matching(self, where: str) -> set[str]:
         # As one text, since making a row of each id would take longer than finding them.
         listed = func.aggregate_strings(cells.c.run_id, ",").label("ids")
-        (row,) = self._database.all(self.search(where).select(listed))
+        search = self.search(where)
+        (row,) = search.rows(search.select(listed))
         return set(row["ids"].split(",") if row["ids"] else ())
 
     def count(self, where: str | None, selectors: Json) -> int:
-        counted = self._narrowed(where, selectors).select(func.count().label("runs"))
-        return int(self._database.all(counted)[0]["runs"])
+        search = self._narrowed(where, selectors)
+        return int(search.rows(search.select(func.count().label("runs")))[0]["runs"])
 
     def page(
         self,
@@ -67,7 +68,7 @@ class Queries:
         search = self._narrowed(where, selectors)
         ranking = search.order(self._sorted_by(sort), order == "desc")
         statement = search.select(cells.c.run_id).order_by(*ranking).limit(limit).offset(offset)
-        ids = [row["run_id"] for row in self._database.all(statement)]
+        ids = [row["run_id"] for row in search.rows(statement)]
         if expect not in (None, len(ids)):
             raise Conflict(
                 f"The filter matches {len(ids)} of the runs, and not {expect} as expected, so "
