@@ -7,29 +7,29 @@ from functools import cache
 from pathlib import Path
 
 from bench import installs, report
+from bench.large import table as large
 from bench.measuring import BenchError, Measure, Side, Skipped
 from bench.rows import ROWS, Row
 
+NAMES = [*(row.name for row in ROWS), *large.INPUTS]
 
-def select_rows(names: str) -> list[Row]:
-    known = {row.name: row for row in ROWS}
-    wanted = names.split(",")
-    for name in wanted:
-        if name not in known:
-            raise argparse.ArgumentTypeError(f"no row '{name}'; the rows are {', '.join(known)}")
-    return [known[name] for name in wanted]
+
+def select(names: str) -> list[str]:
+    for name in set(wanted := names.split(",")) - set(NAMES):
+        raise argparse.ArgumentTypeError(f"no row '{name}'; the rows are {', '.join(NAMES)}")
+    return wanted
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="python -m bench", description="Time this engine beside fluksio 0.1.6 and Kedro."
+        prog="python -m bench", description="Time this engine beside its peers."
     )
     parser.add_argument(
         "--only",
-        type=select_rows,
-        default=ROWS,
+        type=select,
+        default=NAMES,
         metavar="ROW,ROW",
-        help="any of: " + ", ".join(row.name for row in ROWS),
+        help="any of: " + ", ".join(NAMES),
     )
     parser.add_argument(
         "--ours",
@@ -93,14 +93,17 @@ def main() -> None:
                 options.torch_python,
             )
         results, notes = [], []
-        for row in options.only:
+        for row in (row for row in ROWS if row.name in options.only):
             try:
                 results.append(compare(row, ours, peer))
             except Skipped as reason:
                 notes.append(f"The row `{row.name}` was skipped: {reason}.")
+        tables = [report.table(results)] * bool(results)
+        if inputs := [name for name in options.only if name in large.INPUTS]:
+            tables.append(large.table(ours, inputs))
     except BenchError as error:
         sys.exit(f"bench: {error}")
-    print(report.table(results), *notes, report.hardware(), sep="\n\n")
+    print(*tables, *notes, report.hardware(), sep="\n\n")
 
 
 if __name__ == "__main__":

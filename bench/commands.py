@@ -8,7 +8,16 @@ from bench.measuring import PATIENCE_SECONDS, BenchError
 
 # These would change an engine's defaults, point a client elsewhere, or lend one side the
 # other's modules. The prefix PYTHON also covers PYTHONDONTWRITEBYTECODE.
-DROPPED_PREFIXES = ("FLUKSIO_", "FLOW_", "KEDRO_", "GIT_", "PYTHON", "VIRTUAL_ENV")
+DROPPED_PREFIXES = (
+    "FLUKSIO_",
+    "FLOW_",
+    "KEDRO_",
+    "MLFLOW_",
+    "PREFECT_",
+    "GIT_",
+    "PYTHON",
+    "VIRTUAL_ENV",
+)
 
 
 def environment_for(program: Path | str) -> dict[str, str]:
@@ -20,18 +29,25 @@ def environment_for(program: Path | str) -> dict[str, str]:
     return environment | {
         "DO_NOT_TRACK": "1",
         "KEDRO_DISABLE_TELEMETRY": "true",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "no_proxy": "127.0.0.1",
     }
 
 
-def run_command(program: Path | str, *arguments: str, cwd: Path | None = None) -> str:
+def run_command(
+    program: Path | str,
+    *arguments: str,
+    cwd: Path | None = None,
+    variables: dict[str, str] | None = None,
+) -> str:
     """Run a program to its successful end and return what it printed."""
     command = " ".join([str(program), *arguments])
     try:
         finished = subprocess.run(
             [program, *arguments],
             cwd=cwd,
-            env=environment_for(program),
+            env=environment_for(program) | (variables or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -1,7 +1,6 @@
 """One `fluksio serve` process, with default settings, in a folder that is thrown away."""
 
 import json
-import socket
 import subprocess
 import tempfile
 import time
@@ -12,9 +11,10 @@ from pathlib import Path
 
 import psutil
 
-from bench.api import HOST, Api, is_healthy
+from bench.api import Api, is_healthy
 from bench.commands import environment_for
 from bench.measuring import BenchError, Side, poll
+from bench.services import free_port
 
 STARTUP_PAUSE = 0.002
 SHUTDOWN_SECONDS = 15
@@ -30,13 +30,13 @@ class Engine:
 
 
 @contextmanager
-def serving(side: Side) -> Iterator[Engine]:
+def serving(side: Side, *flags: str) -> Iterator[Engine]:
     with tempfile.TemporaryDirectory(prefix="fluksio-bench-") as scratch:
         folder, log = Path(scratch, "project"), Path(scratch, "serve.log")
         folder.mkdir()
         port = free_port()
         started = time.perf_counter()
-        process = start(side.executable, folder, port, log)
+        process = start(side.executable, folder, port, log, flags)
         try:
             poll(lambda: is_up(process, port), pause=STARTUP_PAUSE, waiting_for="the health check")
             startup_seconds = time.perf_counter() - started
@@ -50,16 +50,12 @@ def serving(side: Side) -> Iterator[Engine]:
             stop(process)
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
-
-
-def start(executable: Path, folder: Path, port: int, log: Path) -> subprocess.Popen[bytes]:
+def start(
+    executable: Path, folder: Path, port: int, log: Path, flags: tuple[str, ...]
+) -> subprocess.Popen[bytes]:
     with log.open("wb") as output:
         return subprocess.Popen(
-            [executable, "serve", "--data-dir", folder / ".fluksio", "--port", str(port)],
+            [executable, "serve", "--data-dir", folder / ".fluksio", "--port", str(port), *flags],
             cwd=folder,
             env=environment_for(executable),
             stdin=subprocess.DEVNULL,

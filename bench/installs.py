@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from bench.commands import run_command
-from bench.measuring import BenchError, expect
+from bench.measuring import BenchError, Side, expect
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 SOURCE_FOLDERS = ("fluksio", "fluksio_core", "plugins", "worker")
@@ -35,10 +35,30 @@ def prepare_peers(venv: Path) -> Path:
         create_venv(venv)
     if not (fluksio.exists() and kedro.exists()):
         print(f"Installing the peers in {venv}", file=sys.stderr)
-        run_command(python, "-I", "-m", "pip", "install", f"fluksio=={PEER_VERSION}", "kedro")
+        run_command(
+            python,
+            "-I",
+            "-m",
+            "pip",
+            "install",
+            f"fluksio=={PEER_VERSION}",
+            "kedro",
+            "scikit-learn",
+        )
     expect(f"version of fluksio in {venv}", installed_version(python, "fluksio"), PEER_VERSION)
     run_command(python, "-I", "-c", COMPILE)
     return fluksio
+
+
+def prepare_rival(peer: Side, name: str) -> Path:
+    """The Python of a venv beside the peers', since the tools' requirements clash."""
+    venv = peer.executable.parents[1].with_name(name)
+    python = venv / "bin" / "python"
+    if not (venv / "bin" / name).exists():
+        print(f"Installing {name} in {venv}", file=sys.stderr)
+        create_venv(venv)
+        run_command(python, "-I", "-m", "pip", "install", name)
+    return python
 
 
 def create_venv(venv: Path) -> None:

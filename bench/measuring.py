@@ -10,7 +10,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 600
 SETTLE_SECONDS = 0.05
 
 

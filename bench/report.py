@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from bench.installs import PEER_VERSION
 from bench.rows import Row, Unit
 
 HEADINGS = ("Work", f"fluksio {PEER_VERSION}", "Ours", "Ratio", "Goal", "Met")
-ALIGNMENTS = ("---", "---:", "---:", "---:", "---:", "---")
 ABSENT = "-"
 
 
@@ -45,9 +45,11 @@ def quantity(value: float, unit: Unit) -> str:
         return f"{value:.2f}x"
     if unit in ("bytes", "rate"):
         return f"{value / 1e6:.0f} MB" + "/s" * (unit == "rate")
+    if value < 1e-4:
+        return f"{value * 1e6:.2f} µs"
     if value >= 1:
         return f"{value:.2f} s"
-    return f"{value * 1000:.{0 if value >= 0.1 else 1}f} ms"
+    return f"{value * 1000:.{0 if value >= 0.1 else 1 if value >= 0.001 else 2}f} ms"
 
 
 def goal(row: Row) -> str:
@@ -76,9 +78,13 @@ def cells(result: Result) -> tuple[str, ...]:
     )
 
 
+def markdown(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    rule = ["---", *["---:"] * (len(headings) - 1)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in [headings, rule, *lines])
+
+
 def table(results: list[Result]) -> str:
-    lines = [HEADINGS, ALIGNMENTS, *map(cells, results)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return markdown(HEADINGS, map(cells, results))
 
 
 def progress_line(result: Result) -> str:

@@ -8,13 +8,18 @@ from bench.work import (
     artifacts,
     cache,
     cli,
+    digits,
     idle,
     kedro,
     live,
+    query,
     reading,
     runs,
     scale,
+    search,
     series,
+    soak,
+    trackers,
     workers,
 )
 
@@ -171,6 +176,75 @@ ROWS = [
     Row("serve", "`fluksio serve` to first answer", cli.serve_to_first_answer, speedup=2),
     Row("kedro-cli", "`kedro run` against `fluksio run --wait`", cli.run_and_wait, rival=KEDRO),
     Row("kedro-result", "`kedro run` against submit to result", runs.submit_to_result, rival=KEDRO),
+    *(
+        Row(
+            f"{tool}-{key}",
+            work,
+            trackers.ours(key),
+            rival=Rival(name, getattr(trackers, tool)(key)),
+        )
+        for name, tool, key, work in [
+            ("MLflow", "mlflow", "record", "record a run, from Python"),
+            ("MLflow", "mlflow", "log", "log 100,000 points"),
+            ("MLflow", "mlflow", "read", "read them back"),
+            ("MLflow", "mlflow", "search", "filter and sort 10,000 runs"),
+            ("Prefect", "prefect", "record", "a flow of one node, from Python"),
+            ("Prefect", "prefect", "chain", "a chain of 40, from Python"),
+        ]
+    ),
+    Row("digits", "a sweep of 100 runs of the digits example", digits.sweep),
+    Row(
+        "pool",
+        "the same, against a plain process pool",
+        digits.against_pool,
+        limit=1.1,
+        unit="ratio",
+        alone=True,
+    ),
+    Row("yield", "what a yield costs the loop", series.cost_of_a_yield, limit=3e-6),
+    Row(
+        "filter", "the slowest filter of 100,000 runs", query.slowest_filter, limit=0.2, alone=True
+    ),
+    Row(
+        "filter-table", "the same in the table", query.slowest_filtered_table, limit=0.2, alone=True
+    ),
+    Row(
+        "filter-sweep",
+        "a filter right after a sweep",
+        query.filter_after_sweep,
+        limit=0.2,
+        alone=True,
+    ),
+    Row(
+        "deleting-submit",
+        "the slowest submit while 10,000 runs are deleted",
+        query.submit_beside_delete,
+        alone=True,
+    ),
+    Row("grid", "digits: a grid of 24", search.grid_seconds, alone=True),
+    Row("search", "a search of 24 trials, with pruning", search.search_seconds, alone=True),
+    Row(
+        "search-steps",
+        "its share of the grid's epochs",
+        search.search_steps_against_grid,
+        unit="share",
+        alone=True,
+    ),
+    Row(
+        "grid-accuracy", "the grid's best accuracy", search.grid_accuracy, unit="share", alone=True
+    ),
+    Row("search-accuracy", "the search's", search.search_accuracy, unit="share", alone=True),
+    *(
+        Row(
+            f"soak-{name}",
+            f"{name} after 50,000 runs, against after 1,000",
+            soak.growth(name),
+            limit=1.1,
+            unit="ratio",
+            alone=True,
+        )
+        for name in ("memory", "threads", "descriptors", "latency")
+    ),
     Row("idle-cpu", "idle, share of one core", idle.cpu_share, limit=0.01, unit="share"),
     Row("idle-memory", "idle, resident memory", idle.resident_memory, limit=150e6, unit="bytes"),
 ]

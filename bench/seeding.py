@@ -49,11 +49,15 @@ def add_series(database: Database, run_id: str, name: str, points: Points) -> No
     add_series_to_all(database, [run_id], name, points)
 
 
-def add_series_to_all(database: Database, ids: Sequence[str], name: str, points: Points) -> None:
-    writer = SeriesWriter()
-    writer.add(points)
+def add_series_to_all(
+    database: Database, ids: Sequence[str], name: str, points: Points, at_once: int = 0
+) -> None:
+    """`at_once` is how many points arrive between two writes."""
+    writer, pieces, step = SeriesWriter(), [], at_once or len(points)
+    for start in range(0, len(points), step):
+        writer.add(points[start : start + step])
+        pieces += writer.take_chunks()
     summary = writer.summary() | {"source_run": None, "source_name": None}
-    pieces = list(writer.take_chunks())
     keys = [{"run_id": run_id, "name": name} for run_id in ids]
     with database.write() as tx:
         tx.upsert(series, [key | summary for key in keys])

@@ -38,6 +38,11 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Service:
     """A server on a port that it keeps across restarts."""
 
@@ -51,8 +56,7 @@ class Service:
         raise NotImplementedError
 
     def answers(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
     def start(self) -> None:
         with (self.folder / "log").open("a") as log:

@@ -11,7 +11,7 @@ from bench import flows, seeding
 from bench.api import Api
 from bench.flows import Document
 from bench.measuring import Side, expect, median, timed
-from bench.work.reading import HISTORY, PAGE, _past_run, _seeded
+from bench.work.reading import HISTORY, PAGE, past_run, seeded
 from bench.work.runs import EMPTY_NODE, sweep_to_end
 
 LARGE_SWEEP, SMALL_SWEEP, DELETED, POINTS = 10_000, 510, 10_000, 1000
@@ -49,8 +49,8 @@ def filter_after_sweep(side: Side) -> float:
 @cache
 def _filters(side: Side) -> tuple[float, float, float, float]:
     draw = random.Random(0)
-    history = [_past_run(number, draw) for number in range(HISTORY)]
-    with _seeded(side, history) as (engine, ids):
+    history = [past_run(number, draw) for number in range(HISTORY)]
+    with seeded(side, history) as (engine, ids):
         api = engine.api
         first, answer = timed(lambda: api.get("/query/count?flow=train"))
         expect("runs", answer["count"], HISTORY)
@@ -109,7 +109,7 @@ def submit_beside_delete(side: Side) -> float:
 def _deleting(side: Side) -> tuple[float, float]:
     changes = [{"flow": "train", "params": {"x": x}, "result": {}} for x in range(DELETED)]
     with (
-        _seeded(side, changes) as (engine, ids),
+        seeded(side, changes) as (engine, ids),
         closing(Api(engine.api.port, engine.api.token)) as other,
     ):
         with seeding.store_of(engine) as database:

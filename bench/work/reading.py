@@ -80,7 +80,7 @@ def _compare_and_export(side: Side) -> tuple[float, float]:
 
 
 @contextmanager
-def _seeded(side: Side, changes: list[Document]) -> Iterator[tuple[Engine, list[str]]]:
+def seeded(side: Side, changes: list[Document]) -> Iterator[tuple[Engine, list[str]]]:
     with serving(side) as engine:
         flows.publish(engine.api, "model", [EMPTY_NODE])
         model = flows.run_to_result(engine.api, "model", 1)["id"]
@@ -92,7 +92,7 @@ def _seeded(side: Side, changes: list[Document]) -> Iterator[tuple[Engine, list[
 @contextmanager
 def _long_curves(side: Side, count: int) -> Iterator[tuple[Engine, list[str]]]:
     changes = [{"flow": "train", "params": {"x": x}, "result": {}} for x in range(count)]
-    with _seeded(side, changes) as (engine, ids):
+    with seeded(side, changes) as (engine, ids):
         points = seeding.noisy_curve(LONG_CURVE)
         points.values[LONG_CURVE // 3] = SPIKE
         with seeding.store_of(engine) as database:
@@ -101,7 +101,7 @@ def _long_curves(side: Side, count: int) -> Iterator[tuple[Engine, list[str]]]:
         yield engine, ids
 
 
-def _past_run(number: int, draw: random.Random) -> Document:
+def past_run(number: int, draw: random.Random) -> Document:
     model = {"depth": draw.choice([2, 4, 8]), "width": 256, "activation": "gelu", "dropout": 0.1}
     params = {"lr": 10 ** -draw.uniform(1, 5), "epochs": number // SWEEP, "data": "digits"}
     return {
@@ -126,9 +126,9 @@ def first_table_page(side: Side) -> float:
 def _table(side: Side) -> tuple[float, float]:
     """The first look at a history, and then the slower of two sorts with a new run before each."""
     draw = random.Random(0)
-    history = [_past_run(number, draw) for number in range(HISTORY)]
+    history = [past_run(number, draw) for number in range(HISTORY)]
     chosen = [run for run in history if run["status"] == "ok"]
-    with _seeded(side, history) as (engine, _):
+    with seeded(side, history) as (engine, _):
         first, _ = timed(lambda: engine.api.get("/runs/table"))
 
         def measure(column: str, values: list[float]) -> float:

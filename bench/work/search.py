@@ -1,16 +1,14 @@
 """What a search with pruning costs and scores on the digits example, against a grid."""
 
-import shutil
 import statistics
 from dataclasses import dataclass
 from functools import cache
 
 from bench.commands import run_command
 from bench.engine import Engine, serving
-from bench.installs import REPOSITORY
 from bench.measuring import Side, expect, timed
+from bench.work.digits import copy_example
 
-DIGITS = REPOSITORY / "examples" / "digits"
 EPOCHS, TRIALS, SEEDS = 200, 24, (1, 2, 3)
 # Six rates by four widths: as many runs as the search has trials, over the same ranges.
 GRID = ("sweep", "--param", "lr=0.001,0.004,0.016,0.063,0.25,1", "hidden=8,20,51,128")
@@ -31,8 +29,7 @@ class Outcome:
 def outcomes(side: Side, command: tuple[str, ...]) -> list[Outcome]:
     """One for each seed, which seeds the training and the search alike."""
     with serving(side) as engine:
-        unsaved = shutil.ignore_patterns(".*", "__pycache__")
-        shutil.copytree(DIGITS, engine.folder, ignore=unsaved, dirs_exist_ok=True)
+        copy_example(engine.folder)
         # Both then find the data in the cache, and the libraries loaded.
         run_command(side.executable, "run", "digits", "--wait", cwd=engine.folder)
         return [tune(side, engine, command, seed) for seed in SEEDS[: 1 if side.quick else None]]

@@ -18,6 +18,17 @@ def process(x):
         yield {{"loss": x + step / 4}}
     return {{"y": x}}
 """
+SELF_TIMED = """
+from statistics import median
+from time import perf_counter_ns as now
+def process(x):
+    costs = []
+    for step in range(20_000):
+        before = now()
+        yield {"loss": x + step / 4}
+        costs.append(now() - before)
+    return {"ns": median(costs)}
+"""
 YIELDING_NODE = Node("count", SOURCE, "x", [port("loss", "float", stream=True), port("y")])
 
 
@@ -54,3 +65,15 @@ def run_until_readable(api: Api, x: int, last_point: tuple[int, float]) -> Docum
 def read_curve(api: Api, run_id: str, stride: int) -> list[tuple[int, float]]:
     points = api.get(f"/runs/{run_id}/metrics?name=curve.loss&stride={stride}")
     return [(point["step"], point["value"]) for point in points]
+
+
+def cost_of_a_yield(side: Side) -> float:
+    """As the loop itself sees it: the median time from a `yield` to the line after."""
+    node = Node("count", SELF_TIMED, "x", [port("loss", "float", stream=True), port("ns", "float")])
+    with serving(side) as engine:
+        flows.publish(engine.api, "curve", [node])
+        return median(
+            side,
+            lambda x: flows.run_to_result(engine.api, "curve", x, PAUSE)["result"]["ns"] / 1e9,
+            repeats=3,
+        )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fluksio_core.encoding import Json, storable
 from fluksio_core.errors import Invalid, NotFound, listing
-from fluksio_core.flows.model import Flow
+from fluksio_core.flows.model import Flow, Port
 from fluksio_core.flows.values import DIGEST, REFERENCES, is_reference, mismatch, unspelled
 
 if TYPE_CHECKING:
@@ -25,16 +25,22 @@ def resolve_params(
             raise Invalid(
                 f"Input '{name}' of flow '{flow.name}' has no initial value. Give it one."
             )
-        spec, value = entry.spec, given.get(name, entry.initial)
-        try:
-            if spec.dtype == "list" and spec.item and isinstance(value, list):
-                value = [_read(engine, spec.item, item) for item in value]
-            params[name] = value = _read(engine, spec.dtype, value)
-        except NotFound as error:
-            raise Invalid(f"Input '{name}' of flow '{flow.name}': {error}") from None
-        if problem := mismatch(spec.dtype, spec.item, value):
-            raise Invalid(f"Input '{name}' of flow '{flow.name}' {problem}.")
+        what = f"Input '{name}' of flow '{flow.name}'"
+        params[name] = read_value(engine, what, entry.spec, given.get(name, entry.initial))
     return params | others, _as_seed(params["seed"]) if "seed" in params else seed
+
+
+def read_value(engine: Engine, what: str, port: Port, value: Any) -> Any:
+    """A caller's value as the port takes it. `what` opens the refusal."""
+    try:
+        if port.dtype == "list" and port.item and isinstance(value, list):
+            value = [_read(engine, port.item, item) for item in value]
+        value = _read(engine, port.dtype, value)
+    except NotFound as error:
+        raise Invalid(f"{what}: {error}") from None
+    if problem := mismatch(port.dtype, port.item, value):
+        raise Invalid(f"{what} {problem}.")
+    return value
 
 
 def accept_others(engine: Engine, flow: Flow, given: Json) -> Json:

@@ -17,6 +17,7 @@ from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Conflict, Invalid, NotFound
 from fluksio_core.flows.model import Flow
+from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import PENDING, present
 from fluksio_core.runs.params import resolve_params
 from fluksio_core.store.database import Row, Transaction
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 Defer = Callable[[Callable[[], None]], object]
 Alongside = Callable[[Transaction, list[Row]], object]
 """Writes a plugin's own rows for new runs, in the transaction that accepts them."""
-MAX_SWEEP = 100_000
 PRUNED = "Pruned"
 """Starts the reason of a run that was cancelled because enough was known. It has not failed."""
 INSERT = insert(runs).values({c.name: bindparam(c.name) for c in runs.columns if c.name != "seq"})

@@ -1,0 +1,1 @@
+"""Each feature on a large input, through each interface. `table` lists them."""
