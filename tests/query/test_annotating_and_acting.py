@@ -69,7 +69,7 @@ def test_tags_that_are_added_at_once_are_all_kept_up_to_the_limit(either):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda tag: either.client.annotate(second, add_tags=[tag]), tags))
     assert either.client.run(second)["tags"] == tags
-    reply = either.http("PATCH", "/runs", {"ids": [first, second], "add_tags": ["more"]})
+    reply = either.http("POST", "/query/annotate", {"ids": [first, second], "add_tags": ["more"]})
     assert (reply.status, either.client.run(first)["tags"]) == (422, [])
 
 

@@ -50,7 +50,7 @@ def history(engine):
         ("seed = 1 «&»& seed = 2", "Expected `and`"),
         ("seed = 1 and«»", "Expected a condition"),
         ("seed in [1, 2«»", "Expected `,` or `]`"),
-        ("«» ", "Expected a condition"),
+        ("«)»", "Expected a condition"),
         ("(" * 10 + "«(»" + "(" * 900 + "seed = 1" + ")" * 911, "at most 10 deep"),
         ("not " * 10 + "«not» seed = 1", "at most 10 deep"),
         ("seed = 1 or " * 20 + "«seed» = 1", "at most 20 conditions"),
@@ -59,10 +59,12 @@ def history(engine):
     ids=lambda text: text.strip()[:30],
 )
 def test_a_mistake_is_answered_with_its_place(engine, history, marked, said):
-    reply = ask(engine, "/runs", where=marked.replace("«", "").replace("»", ""))
-    mistake = reply.json["mistake"]
-    assert (reply.status, mistake["start"]) == (422, marked.index("«")), reply.json
-    assert said in mistake["problem"] and mistake["problem"] in reply.json["detail"]
+    where, start = marked.replace("«", "").replace("»", ""), marked.index("«")
+    reply = ask(engine, "/runs", where=where)
+    assert reply.status == 422 and said in reply.json["detail"]
+    mistake = ask(engine, "/query/assist", where=where).json["mistake"]
+    assert reply.json["detail"].startswith(f"At character {start + 1}: {mistake['problem']}\n")
+    assert mistake["start"] == start
     assert mistake["end"] >= marked.index("»") - 1
 
 

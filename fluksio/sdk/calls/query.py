@@ -20,7 +20,7 @@ class QueryCalls(Calls):
 
     def annotate_where(self, where: str, expect: int | None = None, **changes: Any) -> int:
         body = {"where": where, "expect": expect} | changes
-        return int(self._object("PATCH", "runs", body=body)["count"])
+        return int(self._object("POST", "query", "annotate", body=body)["count"])
 
     def cancel_where(self, where: str, expect: int | None = None) -> Json:
         """`count` says how many of them had not ended."""

@@ -27,7 +27,7 @@ class Mistake(Invalid):
     """Its message ends with the filter and a caret, for whoever only prints it."""
 
     def __init__(self, problem: str, span: Span) -> None:
-        super().__init__(f"{problem}\n{_pointing(span)}")
+        super().__init__(f"At character {span.start + 1}: {problem}\n{_pointing(span)}")
         self.position: Json = {"problem": problem, "start": span.start, "end": span.end}
 
 

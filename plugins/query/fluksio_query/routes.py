@@ -8,8 +8,8 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.schema import StrictSchema, Whole, is_text
+from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import STATUSES, present
-from fluksio_core.runs.submissions import MAX_SWEEP
 from fluksio_query.annotations import ChangeSchema
 from fluksio_query.mistakes import Mistake
 from fluksio_query.queries import Queries
@@ -34,9 +34,6 @@ class ChangeManySchema(ChangeSchema):
 
 
 def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
-    def show_mistake(mistake: Mistake) -> tuple[Json, int]:
-        return {"detail": str(mistake), "mistake": mistake.position}, mistake.status
-
     def count_runs(query: Json) -> Json:
         """How many runs match, and how many there are in all."""
         matching = queries.count(query.pop("where", None), query)
@@ -45,14 +42,14 @@ def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
     def assist_with_filter(query: Json) -> Json:
         """A filter's first mistake if it has one, and what could be typed at the place `at`."""
         from fluksio_query.completing import Completer
-        from fluksio_query.grammar import require_short
+        from fluksio_query.grammar import MAX_LENGTH
 
         where, mistake = query["where"], None
-        require_short(where)
         try:
             queries.search(where if where.strip() else None)
         except Mistake as found:
             mistake = found.position
+        where = where[:MAX_LENGTH]
         at = min(query.get("at", len(where)), len(where))
         completion = Completer(engine.database, queries.vocabulary).complete(where, at)
         return completion | {"mistake": mistake}
@@ -79,9 +76,8 @@ def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
             ids = list({row["id"] for row in engine.history.rows(body["ids"])})
         return {"count": change(ids, body)}
 
-    blueprint.register_error_handler(Mistake, show_mistake)
     blueprint.get("/query/count")(blueprint.arguments(CountSchema, location="query")(count_runs))
     assisting = blueprint.arguments(AssistSchema, location="query")(assist_with_filter)
     blueprint.get("/query/assist")(assisting)
     blueprint.patch("/runs/<run>")(blueprint.arguments(ChangeSchema)(annotate_run))
-    blueprint.patch("/runs")(blueprint.arguments(ChangeManySchema)(annotate_runs))
+    blueprint.post("/query/annotate")(blueprint.arguments(ChangeManySchema)(annotate_runs))

@@ -30,7 +30,8 @@ def run(arguments: Namespace) -> int:
         if arguments.where:
             number = client.annotate_where(arguments.where, arguments.expect, **changes)
         else:
-            number = client.request("PATCH", "/runs", {"ids": arguments.runs} | changes)["count"]
+            body = {"ids": arguments.runs} | changes
+            number = client.request("POST", "/query/annotate", body)["count"]
     return report({"count": number}, [f"annotated {count(number, 'run')}"], as_json=arguments.json)
 
 

@@ -10,8 +10,9 @@ from marshmallow import ValidationError, fields, validate
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema, Whole, is_int64, is_text
+from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import STATUSES, present
-from fluksio_core.runs.submissions import MAX_SWEEP, Request
+from fluksio_core.runs.submissions import Request
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.queries import ANNOTATIONS, queries_of, taken
 

@@ -9,9 +9,9 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError, Invalid, NotFound, Unavailable
 from fluksio_core.flows.schema import StrictSchema, Whole, is_text
+from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import STATUSES, iso, present, rows_among
 from fluksio_core.runs.leaves import param_leaves, result_numbers
-from fluksio_core.runs.submissions import MAX_SWEEP
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import runs
 from fluksio_web.blueprint import ApiBlueprint

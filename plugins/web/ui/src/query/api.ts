@@ -25,7 +25,7 @@ export const queries = {
   assist: (where: string, at?: number) => get<Assistance>("/query/assist", { where, at }),
   annotate: (id: string, changes: Changes) => send("PATCH", `/runs/${part(id)}`, changes),
   annotateAll: (chosen: Chosen, changes: Changes) =>
-    send("PATCH", "/runs", { ...chosen, ...changes }),
+    send("POST", "/query/annotate", { ...chosen, ...changes }),
   act: (action: Action, chosen: Chosen) =>
     send<Outcome>("POST", "/runs/bulk", { action, ...chosen }),
 };
