@@ -55,3 +55,19 @@ def test_stop_ends_the_search(tab, engine):
 
     expect(tab.region("Search")).to_contain_text(re.compile(r"\d cancelled"))
     assert engine.client.get_search(search)["status"] == "cancelled"
+
+
+def test_the_new_run_page_sweeps_a_setting_and_offers_a_search(tab, engine):
+    name = engine.single(SOURCE, ["score"], INPUTS, params={"layers": 2})
+    page = tab.open(f"/runs/new?flow={name}")
+    expect(tab.button("Search")).to_be_visible()
+
+    tab.button("Override").click()
+    page.get_by_label("work.layers", exact=True).fill("2, 0.5")
+    tab.button("Run sweep of 2").click()
+
+    expect(page).to_have_url(re.compile("group="))
+    runs = engine.client.runs(group=tab.view["group"])
+    assert repr([run["params"]["work.layers"] for run in runs]) == "[0.5, 2]"
+    tab.open(f"/runs/new?flow={name}&like={runs[0]['id']}")
+    expect(page.get_by_label("work.layers", exact=True)).to_have_value("0.5")

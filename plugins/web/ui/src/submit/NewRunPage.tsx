@@ -5,6 +5,7 @@ import { navigate, useView } from "../app/address";
 import { Select, Toggle } from "../parts/forms";
 import { PageHeading } from "../parts/layout";
 import { Empty, Loaded } from "../parts/states";
+import { StartSearch } from "../search/StartSearch";
 import { RunForm } from "./RunForm";
 
 export function NewRunPage() {
@@ -56,6 +57,7 @@ function FlowChoice({ flows }: { flows: FlowSummary[] }) {
             on={Boolean(view.draft)}
             onToggle={(on) => change({ draft: on && 1 })}
           />
+          <StartSearch key={flow} flow={flow} draft={Boolean(view.draft)} />
         </div>
       </header>
       <RunForm

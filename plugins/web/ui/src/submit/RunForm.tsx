@@ -5,6 +5,7 @@ import { useChange, useQuery } from "../api/hooks";
 import type { FlowInput, Run } from "../api/types";
 import { href, navigate } from "../app/address";
 import { counted } from "../app/format";
+import { Overrides, useOverrides } from "../overrides/Overrides";
 import { Field, Form, Toggle } from "../parts/forms";
 import { Loaded, Notice } from "../parts/states";
 import {
@@ -58,7 +59,10 @@ function Inputs({ flow, draft, declared, model, onStarted }: InputsProps) {
   const start = model && { ...model.params, [SEED]: model.seed };
   const textFor = ({ spec: { name, dtype }, initial }: FlowInput) =>
     typed[name] ?? textOf(dtype, (start as Run["params"] | undefined)?.[name] ?? initial);
-  const readings = inputs.map((input) => readField(input, textFor(input)));
+  const overrides = useOverrides(flow, draft, { like: model?.params });
+  const readings = inputs
+    .map((input) => readField(input, textFor(input)))
+    .concat(overrides.readings);
   const count = countRuns(readings);
   const factors = readings
     .filter(({ values }) => values.length > 1)
@@ -100,6 +104,7 @@ function Inputs({ flow, draft, declared, model, onStarted }: InputsProps) {
           />
         ))}
       </div>
+      <Overrides {...overrides} />
       <Notice>{!refused && error}</Notice>
       <Notice>
         {count > MOST_RUNS && `A sweep has at most ${counted(MOST_RUNS, "run")}. Shorten a list.`}
@@ -111,7 +116,11 @@ function Inputs({ flow, draft, declared, model, onStarted }: InputsProps) {
             ? `${factors.join(" × ")} = ${counted(count, "run")}`
             : "Commas in a number field make a sweep"}
         </output>
-        <button type="submit" class="primary" disabled={busy || count > MOST_RUNS}>
+        <button
+          type="submit"
+          class="primary"
+          disabled={busy || count > MOST_RUNS || (model && !overrides.ready)}
+        >
           <Play /> {count > 1 ? `Run sweep of ${count.toLocaleString("en")}` : "Run"}
         </button>
       </footer>
