@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -14,8 +16,15 @@ from fluksio_core.flows.values import DIGEST
 from fluksio_core.runtime import runner
 
 if TYPE_CHECKING:
+    from fluksio_core.encoding import Json
     from fluksio_core.engine import Engine
     from fluksio_core.interfaces import ArtifactStore, Blob, CollectableStore
+
+SMALL = 64 << 10
+"""Below this size a claim costs about as much as saving, and freeing early gains little."""
+SLOW = 10.0
+LOCK = "gc"
+_alone = threading.Lock()  # the database's locks do not tell threads apart
 
 
 @contextmanager
@@ -33,8 +42,6 @@ def _storing(verb: str = "written", errors: type[Exception] = Exception) -> Iter
 class Artifacts:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self.claim: Callable[[str], None] = lambda digest: None
-        """Set by whoever frees space: hears of a digest before the store is trusted to have it."""
 
     @cached_property
     def store(self) -> ArtifactStore:
@@ -53,17 +60,47 @@ class Artifacts:
         if expected not in (None, digest):
             os.unlink(path)
             raise Invalid(f"What arrived is not {expected}. Send it again.")
+        began = time.monotonic()
         self.add(Path(path), digest)
+        # A store may date an upload by its start, and no run is known to be waiting for this one.
+        if expected is None and time.monotonic() - began > SLOW:
+            self._claim(digest)
         return digest, size
 
     def add(self, path: Path, digest: str) -> None:
         try:
-            self.claim(digest)
             with _storing():
+                # The store's own date protects a new one, so it needs no claim against `gc`.
+                new = self.store.size(digest) is None
+                if not new or path.stat().st_size >= SMALL:
+                    self._claim(digest, new=new)
                 self.store.add(path, digest)
-            self.claim(digest)  # a large one may have taken hours
         finally:
             path.unlink(missing_ok=True)
+
+    def _claim(self, digest: str, *, new: bool = False) -> None:
+        self._engine.hook.artifact_claimed(engine=self._engine, digest=digest, new=new)
+
+    def discard(self, reference: Json) -> None:
+        """Say that something which you saved, and told nobody of, may be freed at once."""
+        if reference["size"] >= SMALL:
+            self._engine.hook.artifact_discarded(engine=self._engine, digest=reference["digest"])
+
+    @contextmanager
+    def alone(self, patience: float) -> Iterator[None]:
+        """Held, across processes, by whoever deletes artifacts or needs that none are deleted."""
+        locks, deadline = self._engine.database.locks, time.monotonic() + patience
+        busy = Conflict("A `gc`, a backup or a restore is under way. Wait for it to end.")
+        with ExitStack() as held:
+            if not _alone.acquire(timeout=patience):
+                raise busy
+            held.callback(_alone.release)
+            while not locks.try_acquire(LOCK):
+                if time.monotonic() >= deadline:
+                    raise busy
+                time.sleep(0.05)
+            held.callback(locks.release, LOCK)
+            yield
 
     def size(self, digest: str) -> int | None:
         with _storing("read"):
@@ -76,7 +113,7 @@ class Artifacts:
     def require(self, digest: str) -> int:
         """The size of an artifact that is about to be referred to."""
         if DIGEST.fullmatch(digest):
-            self.claim(digest)
+            self._claim(digest)
         size = self.size(digest)
         if size is None:
             raise _missing(digest)

@@ -53,6 +53,19 @@ def artifact_store(settings: Settings) -> ArtifactStore | None:
 
 
 @hookspec
+def artifact_claimed(engine: Engine, digest: str, new: bool) -> None:
+    """An artifact is about to be saved or referred to. Once you return, do not free it.
+
+    It is `new` if the store lacks it. Of a new one that is small you hear nothing.
+    """
+
+
+@hookspec
+def artifact_discarded(engine: Engine, digest: str) -> None:
+    """Whoever saved an artifact needs it no more. Others may: see `artifact_claimed`."""
+
+
+@hookspec
 def node_kinds(engine: Engine) -> list[NodeKind] | None:
     """Kinds of node to add. Asked once as the engine opens; two of one name stop it."""
 

@@ -48,7 +48,8 @@ def save_checkpoint(
     """Keep bytes, a file or a folder for `fluksio retry --resume`. Outside a node it does nothing.
 
     The curves go on from what was emitted before this call. Where the saved state is ahead of that
-    or behind it, `steps` says by port how many values the state accounts for.
+    or behind it, `steps` says by port how many values the state accounts for. Give it, be it `{}`,
+    unless the call comes after the step's last yield.
     """
 
 

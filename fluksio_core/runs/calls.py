@@ -73,6 +73,10 @@ class NodeCall:
         """By port, once the node has finished."""
         self.status = "running"
         self.error = self.summary = self.worker = self.cache_key = self.cached_from = ""
+        self.reusable = True
+        """False if executing afresh might give something else. It is then never restored."""
+        self.preferred_run = ""
+        """The run whose execution is to be restored, if several would do."""
         self.notes: Json = {}
         """What plugins add to the node's record."""
         self.handed: Json = {}

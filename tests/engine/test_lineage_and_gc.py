@@ -19,6 +19,7 @@ from fluksio_core.runs.history import History
 from fluksio_core.runs.submissions import INSERT, new_id
 from fluksio_core.settings import Settings
 from fluksio_core.store.database import Database
+from fluksio_operations import copying
 from fluksio_provenance import collecting
 from harness import PATIENCE, flow, node, printed, stream
 
@@ -123,7 +124,7 @@ def test_gc_frees_the_unused_and_keeps_whatever_is_referred_to(engine, name, tmp
     queued = engine.start(waiting, x=kept["queued"])
     engine.client.put_flow(flow(name, [], {"x:artifact": kept["draft"]}))
     engine.single("def process(x): pass", params={"x": kept["published"]})
-    source = f"WEIGHTS = '{kept['code']['digest']}'".encode()
+    source = f"\0WEIGHTS = '{kept['code']['digest']}'".encode()
     assert engine.http("POST", "/code", {"contents": [b64encode(source).decode()]}).status == 200
     with database_of(engine) as database, database.write() as tx:
         tx.run(text('CREATE TABLE "a stranger\'s" ("the notes" VARCHAR(200))'))
@@ -182,6 +183,7 @@ def test_a_blob_that_is_saved_again_while_it_is_collected_is_there_afterwards(
 ):
     """Another engine saves it just after the collector has listed it, or as it deletes it."""
     monkeypatch.setattr(collecting, "SETTLING", 0)
+    monkeypatch.setattr(collecting, "PATIENCE", 0)
     database, root = set_up().get("FLUKSIO_DATABASE", ""), str(tmp_path / "blobs")
     settings = Settings(tmp_path, database, root, executes="none")
     store = FsspecStore(root)
@@ -204,6 +206,22 @@ def test_a_blob_that_is_saved_again_while_it_is_collected_is_there_afterwards(
 
         assert outcome["freed"]["count"] == (moment == "delete")
         assert other.artifacts.size(digest) == len(b"weights")
+
+
+@pytest.mark.embedded
+def test_gc_cannot_take_what_a_backup_is_about_to_copy(tmp_path, monkeypatch):
+    monkeypatch.setattr(collecting, "PATIENCE", 0)
+    settings, listed = Settings(tmp_path / "home", executes="none"), FsspecStore.digests
+
+    def digests(store):
+        with pytest.raises(Conflict, match="a backup"):
+            collecting.collect(engine, 0, dry_run=False)
+        return listed(store)
+
+    with Engine(settings) as engine:
+        engine.artifacts.save([b"weights"])
+        monkeypatch.setattr(FsspecStore, "digests", digests)
+        assert copying.back_up(settings, tmp_path / "backup")["artifacts"] == 1
 
 
 @pytest.mark.embedded

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from embedding import finished, plugin, run, submit
+from embedding import finished, plugin, run, submit, web
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError, Invalid, NodeFailed
 from fluksio_core.flows.model import Issue
@@ -122,6 +122,32 @@ def test_a_plugin_supplies_the_artifact_store(boot):
     """
     done = run(boot(plugin(artifact_store=lambda: store)), node("work", source))
     assert (done["nodes"][0]["logs"], list(blobs.values())) == ("hi\n", [b"hi"])
+
+
+def test_a_plugin_hears_of_artifacts_that_are_relied_on_and_discarded(boot):
+    heard = []
+    listener = plugin(
+        artifact_claimed=lambda digest, new: heard.append((digest, new)),
+        artifact_discarded=lambda digest: heard.append((digest, "discarded")),
+    )
+    artifacts = boot(listener, disabled={"provenance"}).artifacts
+    (small, _), (large, size) = artifacts.save([b"small"]), artifacts.save([bytes(1 << 16)])
+    assert heard == [(large, True)]
+    artifacts.save([b"small"])
+    artifacts.require(large)
+    artifacts.discard({"digest": large, "size": size})
+    assert heard[1:] == [(small, False), (large, False), (large, "discarded")]
+
+
+def test_a_plugin_adds_to_lineage(boot):
+    def kept_artifacts(engine, runs):
+        role = {"digest": digest, "made": True, "role": "plot", "node": "work", "name": "x"}
+        return [role | {"run_id": row["id"]} for row in engine.database.all(runs)]
+
+    engine = boot(plugin(kept_artifacts=kept_artifacts))
+    digest, done = engine.artifacts.save([b"plot"])[0], run(engine, ONE)
+    (maker,) = web(engine).get(f"/api/v1/artifacts/{digest}/lineage").json["made_by"]["data"]
+    assert (maker["id"], maker["roles"][0]["role"]) == (done["id"], "plot")
 
 
 def test_a_plugin_restores_a_node_and_adds_to_records(boot):

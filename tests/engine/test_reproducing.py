@@ -104,6 +104,26 @@ def test_edited_added_and_removed_files_and_a_deleted_flow_change_nothing(engine
     assert reproduced(engine, again)[1]["same"] == ALL_SAME
 
 
+def test_a_reproduction_is_no_cache_entry_for_the_code_of_today(engine, name, project):
+    run = engine.run(name)
+    write_files(project, {"parts/extra.py": ""})
+    assert reproduced(engine, run)[0].result["found"] == ["helper"]
+    assert engine.run(name).result["found"] == ["extra", "helper"]
+
+
+def test_a_viewer_is_not_shown_the_projects_files(engine, name, project):
+    one = engine.run(name)
+    write_files(project, {"keys.py": "KEY = 'hush'"})
+    other = engine.run(name)
+    token = engine.http("POST", "/tokens", {"name": name, "role": "viewer"}).json["token"]
+    viewer = {"Authorization": f"Bearer {token}"}
+
+    diff = engine.http("GET", f"/runs/{one.id}/diff/{other.id}", headers=viewer)
+
+    assert (b"hush" in diff.body, diff.json["code"][0]["name"]) == (False, "keys.py")
+    assert engine.http("GET", f"/runs/{other.id}/code", headers=viewer).status == 403
+
+
 def test_the_report_names_the_package_the_file_the_step_and_the_artifact(engine, name, project):
     first = engine.run(name)
     run = engine.run(name)
@@ -347,6 +367,5 @@ def test_an_overridden_and_resumed_run_is_reproduced_from_the_beginning(engine, 
 
     assert (again.result["y"], again["params"]["fit.k"]) == (10, 5)
     assert (report["same"]["result"], report["same"]["code"]) == (True, None)
-    unobserved, resumed = report["unknown"]
-    assert unobserved.endswith("were not recorded for fit.")
+    (resumed,) = report["unknown"]
     assert "fit went on from a checkpoint" in resumed

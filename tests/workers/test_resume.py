@@ -15,6 +15,7 @@ from harness import (
     PATIENCE,
     events_until,
     eventually,
+    flow,
     logs_of,
     node,
     nodes_of,
@@ -139,6 +140,29 @@ class TestWhatIsTakenOver:
         first = engine.client.images(run.id, "picture")[0]["reference"]
         assert engine.client.download(first["digest"]) == b"picture 0"
 
+    def test_lineage_has_checkpoints_and_images_that_the_run_does_not_list(self, engine, name):
+        body = f"""
+    for step in range(done, 3):
+        yield {{"picture": save_artifact(b"{name} %d" % step, "same.png")}}
+        save_checkpoint(b"%d".ljust({int(name[-3:], 16) + 9}) % (step + 1))
+        assert path or step < 1
+        """
+        failed = engine.run(engine.single(LOOP + body, [stream("picture:image")]))
+        run = resumed(engine, failed)
+
+        def roles(reference):
+            lineage = engine.client.lineage(reference["reference"]["digest"])
+            runs = lineage["made_by"]["data"] + lineage["used_by"]["data"]
+            return [(r["id"], role["role"]) for r in runs for role in r["roles"]]
+
+        (checkpoint,) = engine.client.checkpoints(failed.id)
+        assert roles(checkpoint) == [(failed.id, "checkpoint"), (run.id, "resumed")]
+        first, _, last = engine.client.images(run.id, "picture")
+        assert roles(first) == [(run.id, "image"), (failed.id, "image")]
+        assert roles(last) == [(run.id, "made")]
+        shown = engine.cli("lineage", checkpoint["reference"]["digest"]).stdout
+        assert "work resumed from it" in shown
+
     def test_a_node_that_does_not_ask_starts_its_curves_over(self, training):
         run = training.resume(training.run(fail=8), deaf=True)
         training.assert_whole(run, start=0)
@@ -207,6 +231,7 @@ class TestWhatIsTakenOver:
         training = Training(engine, tmp_path, [read])
         failed = training.run(fail=8)
         data.write_text("22")
+        training.run(early=True)  # the cache now has an execution that holds, and it is another
         run = training.resume(failed)
         training.assert_whole(run, start=0)
         assert "the input x changed" in nodes_of(run.row)["work"]["started_over"]
@@ -278,6 +303,85 @@ def test_any_order_of_yield_and_save(engine, order):
     run = resumed(engine, engine.run(engine.single(source, [stream("x")])))
     assert (f"from {start}\n" in logs_of(run), run.artifacts) == (True, [])
     assert [(p["step"], p["value"]) for p in run.metrics()] == [(n, n) for n in range(52)]
+
+
+DOUBTFUL = {
+    "the save comes first": ("order", "save(step + 1)\n        yield {'x': step}"),
+    "it emits afterwards": ("order", "for _ in 'a': save(step + 1)\n        emit(x=step)"),
+    "a handler saves": ("handler", "yield {'x': step}\n        signal.raise_signal(10)"),
+    "a thread saves": (
+        "thread",
+        "yield {'x': step}; (t := threading.Thread(target=save, args=[1])).start(); t.join()",
+    ),
+    "the yield comes first": (None, "yield {'x': step}\n        save(step + 1)"),
+    "an inner loop yields first": (
+        None,
+        "for _ in 'a':\n            yield {'x': step}\n            save(1)\n        yield {}",
+    ),
+    "it vouches": (None, "save_checkpoint(b'%d' % step, steps={})\n        yield {'x': step}"),
+}
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("case", DOUBTFUL)
+def test_a_save_that_may_be_out_of_step_with_its_curves_is_called_so(engine, case):
+    doubt, body = DOUBTFUL[case]
+    helpers = """
+    from fluksio import emit
+    save = lambda count: save_checkpoint(b"%d" % count)
+    signal.signal(10, lambda *arguments: save(1))
+"""
+    source = f"{LOOP}{helpers}    for step in range(done, 3):\n        {body}\n    assert path"
+    failed = engine.run(engine.single(source, [stream("x")]))
+    run = resumed(engine, failed)
+
+    assert logs_of(failed).count("could lose or double a point") == bool(doubt)
+    assert bool(engine.client.checkpoints(failed.id)[0]["doubt"]) == bool(doubt)
+    assert run["nodes"][0]["resumed"].get("doubt") == doubt
+    assert ("may have lost or doubled a point" in logs_of(run)) == bool(doubt)
+
+
+@pytest.mark.embedded
+def test_checkpoints_that_their_curves_never_reach_are_not_lost_in_silence(engine):
+    body = (
+        "    for step in range(3): yield {'x': step}; save_checkpoint(b'', {'x': 10 * step + 10})"
+    )
+    run = engine.run(engine.single(LOOP + body, [stream("x")]))
+    assert (logs_of(run).count("never took effect"), engine.client.checkpoints(run.id)) == (1, [])
+
+
+def test_superseded_checkpoints_are_freed_as_the_run_goes_on(engine, agent, name, tmp_path):
+    source = """
+        import os, time
+        from fluksio import save_artifact, save_checkpoint
+        def process(gate, names):
+            for name in names:
+                state = (gate + name).encode().ljust(1 << 16)
+                if name == "saved before":
+                    save_artifact(state)
+                save_checkpoint(state)
+                if name == "saved after":
+                    save_artifact(state)
+            while not os.path.exists(gate):
+                time.sleep(0.01)
+    """
+    gate, names = str(tmp_path / "gate"), ["saved before", "saved after", "named", "old", "last"]
+    states = {n: (gate + n).encode().ljust(1 << 16) for n in names}
+    digests = {n: f"sha256:{hashlib.sha256(state).hexdigest()}" for n, state in states.items()}
+
+    def stored():
+        return [n for n in names if engine.http("GET", f"/artifacts/{digests[n]}").status == 200]
+
+    engine.client.put_flow(flow(name, [], {"start:str": digests["named"]}))
+    agent().attached()
+    work = engine.single(source, inputs={"gate:str": gate, "names:list": names}, device="gpu")
+    run = engine.start(work)
+
+    eventually(lambda: "last" in (found := stored()) and "old" not in found)
+
+    assert (stored(), run.refresh().status) == ([n for n in names if n != "old"], "running")
+    Path(gate).touch()
+    assert run.wait(PATIENCE).status == "ok"
 
 
 def test_a_handler_saves_in_the_middle_of_a_long_curve(engine):

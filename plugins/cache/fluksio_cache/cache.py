@@ -124,17 +124,18 @@ class Cache:
         entry = {
             "run_id": call.run.id,
             "node": call.node.name,
-            "key": call.cache_key,
+            "key": call.cache_key if call.reusable else "",
             "arguments": execution.arguments,
             "created_at": time.time(),
             "series": encoding.dump(series) if (series := recorder.series_of(call)) else "[]",
             "parts": encoding.dump(execution.parts),
             "dependencies": encoding.dump(dependencies) if dependencies else "[]",
         }
-        self._explainer.remember(call.node.name, execution.parts)
+        if call.reusable:
+            self._explainer.remember(call.node.name, execution.parts)
         recorder.note(call)
         recorder.put(entries, entry)
-        return True
+        return call.reusable
 
     def _dependencies(self, call: NodeCall, execution: Execution, report: Json) -> Any:
         stage, folder = execution.stage, execution.place["folder"]

@@ -17,7 +17,7 @@ entries = Table(
     metadata,
     Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
     Column("node", Text, primary_key=True),
-    Column("key", Text, nullable=False),
+    Column("key", Text, nullable=False),  # empty if it is kept only for its dependencies
     Column("arguments", Text, nullable=False),  # a digest of the inputs, the settings and the seed
     Column("created_at", Double, nullable=False),
     Column("series", Text, nullable=False),
@@ -41,7 +41,8 @@ BY_KEY = (
     .order_by(_NEWEST)
     .limit(MOST_PER_KEY)
 )
-_PARTS = select(entries.c.parts).order_by(_NEWEST)
+BY_KEY_IN_RUN = BY_KEY.where(entries.c.run_id == bindparam("run"))
+_PARTS = select(entries.c.parts).where(entries.c.key != "").order_by(_NEWEST)
 RECENT = _PARTS.where(entries.c.node == bindparam("node")).limit(MOST_RECENT)
 SAME_ARGUMENTS = _PARTS.where(entries.c.arguments == bindparam("arguments")).limit(1)
 OF_RUN = select(*entries.c["node", "dependencies"]).where(entries.c.run_id == bindparam("run"))

@@ -2,7 +2,7 @@
 
 import json
 
-from fluksio_cache.entries import BY_KEY
+from fluksio_cache.entries import BY_KEY, BY_KEY_IN_RUN
 from fluksio_cache.explaining import MOST_REASONS, sentence
 from fluksio_cache.flights import Flights
 from fluksio_cache.inspectors import Inspectors
@@ -19,19 +19,27 @@ class Lookup:
 
     def find(self, call: NodeCall, code: NodeCode) -> Restored | str:
         """What to restore; else why the latest execution with this key will not do, if any."""
-        rows = self._engine.database.all(BY_KEY, key=call.cache_key)
+        rows = self._candidates(call)
         found = self._first_valid(call, code, rows)
         while not isinstance(found, Restored):
             other = self._flights.owner(call.cache_key)
             taken = self._flights.take(call)
             if call.stopped:
                 raise NodeFailed("The run was stopped.")
-            checked, rows = rows, self._engine.database.all(BY_KEY, key=call.cache_key)
+            checked, rows = rows, self._candidates(call)
             found = found if rows == checked else self._first_valid(call, code, rows)
             # If the work ended and still cannot be reused, taking turns would only be slower.
             if taken or (other and other.status != "cancelled"):
                 break
         return found
+
+    def _candidates(self, call: NodeCall) -> list[Row]:
+        database, key = self._engine.database, call.cache_key
+        rows = database.all(BY_KEY, key=key)
+        if run := call.preferred_run:
+            others = [row for row in rows if row["run_id"] != run]
+            return database.all(BY_KEY_IN_RUN, key=key, run=run) + others
+        return rows
 
     def _first_valid(self, call: NodeCall, code: NodeCode, rows: list[Row]) -> Restored | str:
         reason = ""

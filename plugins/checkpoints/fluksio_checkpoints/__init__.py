@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -11,6 +11,8 @@ from fluksio_checkpoints import hooks
 from fluksio_core.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from sqlalchemy import Select
+
     from fluksio_checkpoints.progress import Progress
     from fluksio_core.encoding import Json
     from fluksio_core.engine import Engine
@@ -43,7 +45,7 @@ class Plugin:
 
     @hookimpl(optionalhook=True)
     def runner_extensions(self) -> list[str]:
-        return [f"{__name__}.extensions.checkpointing"]
+        return [f"{__name__}.extensions.{name}" for name in ("placing", "checkpointing")]
 
     @hookimpl(optionalhook=True)
     def web_routes(self, engine: Engine, blueprint: Any) -> None:
@@ -51,19 +53,26 @@ class Plugin:
 
         add_routes(blueprint, engine)
 
+    @hookimpl(optionalhook=True)
+    def kept_artifacts(self, engine: Engine, runs: Select[Any]) -> Iterator[Json]:
+        from fluksio_checkpoints.listing import made_and_used
+
+        return made_and_used(engine.database, runs)
+
     # Around the cache, whose key and verdict tell whether finished work still holds.
     @hookimpl(wrapper=True)
     def restore_node(self, call: NodeCall) -> Generator[None, Restored | None, Restored | None]:
-        cached = yield
         if call.run.parent is None:
-            return cached
+            return (yield)
         from fluksio_checkpoints.inheritance import Inheritance
         from fluksio_checkpoints.progress import Progress
 
-        if inheritance := Inheritance.of(call):
-            self._followed[call] = Progress(call, inheritance)
-            return self._followed[call].restore(cached)
-        return cached
+        inheritance = Inheritance.of(call)
+        if inheritance is None:
+            return (yield)
+        call.preferred_run = inheritance.finished_in
+        progress = self._followed[call] = Progress(call, inheritance)
+        return progress.restore((yield))
 
     @hookimpl
     def node_starting(self, call: NodeCall) -> None:
@@ -79,7 +88,7 @@ class Plugin:
         progress = self._followed[call] = self._followed.get(call) or Progress(call, None)
         if request["op"] == "save":
             call.handed[NAME] = request["reference"]  # so that a worker may load it back
-            progress.save(request["reference"], request["steps"])
+            progress.save(request["reference"], request["steps"], request["doubt"])
         else:
             progress.resume()
 

@@ -46,7 +46,12 @@ class Inheritance:
         row = call.run.engine.database.one(LEFT, run=call.run.id, name=call.node.name)
         return cls(call, row) if row else None
 
-    def restore(self, *, cache_hit: bool) -> Restored | None:
+    @property
+    def finished_in(self) -> str:
+        """The run that executed the node to its end, if one did."""
+        return self._finished["run"] if self._finished else ""
+
+    def restore(self, cached: Restored | None) -> Restored | None:
         """The earlier result, if the node had finished the very work that it is given now."""
         call, run, finished = self._call, self._call.run, self._finished
         code_digest = run.sessions[call.node.type].code_digest
@@ -54,7 +59,7 @@ class Inheritance:
         work = identity.work_of(run.flow, call.node, call.inputs, facts)
         if not (finished and identity.same(finished, {"key": call.cache_key, "whole": work})):
             return None
-        if not cache_hit and self._cache_could_tell(finished):
+        if not (cached and cached.run_id == finished["run"]) and self._cache_could_tell(finished):
             return None  # a file that it read has changed, or one that it wrote is gone
         saved = [
             {key: listed[key] for key in ("digest", "size", "media_type")}

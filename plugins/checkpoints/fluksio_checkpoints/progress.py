@@ -7,6 +7,7 @@ from typing import Any
 
 from fluksio_checkpoints import identity
 from fluksio_checkpoints.inheritance import Inheritance
+from fluksio_checkpoints.listing import DOUBTS
 from fluksio_checkpoints.tables import checkpoints, saved_pages
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
@@ -15,6 +16,11 @@ from fluksio_core.interfaces import Restored
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.emissions import NOTHING
 from fluksio_core.store.database import Transaction
+
+ADVICE = (
+    "Save right after the step's yield, or say how many values the state accounts for: "
+    "`steps={port: count}`, or `steps={}` for all that were emitted"
+)
 
 
 class Progress:
@@ -25,6 +31,11 @@ class Progress:
         self._offered: Json | None = None
         self._ahead: Json | None = None
         """A checkpoint that is ahead of its curves, and waits for them."""
+        self._stored: Json | None = None
+        """The last checkpoint that this call saved and that took effect."""
+        self._lineage: Json = {"code_changed": False, "doubt": "", "loaded": ""}
+        """What each checkpoint owes to the one that this call went on from."""
+        self._said: set[str] = set()
         self._restored = False
         self._listed = 0
         """How many of the node's artifacts have been written with a checkpoint."""
@@ -38,7 +49,7 @@ class Progress:
 
     def restore(self, cached: Restored | None) -> Restored | None:
         # The run's own result goes first: a later draw of an unseeded node would not fit the rest.
-        own = self._inheritance and self._inheritance.restore(cache_hit=cached is not None)
+        own = self._inheritance and self._inheritance.restore(cached)
         self._restored = own is not None
         return own or cached
 
@@ -59,10 +70,16 @@ class Progress:
         self._offered = None
         changed = state["code_changed"] or not identity.same(state["code"], self._identity["code"])
         resumed = {"run": state["run"], "steps": state["steps"], "code_changed": changed}
-        call.notes["resumed"] = resumed
+        call.notes["resumed"], call.reusable = resumed, False
         self._say(
             f"resumed from a checkpoint of run {state['run']}" + ", with changed code" * changed
         )
+        if doubt := state.get("doubt", ""):
+            resumed["doubt"] = doubt
+            self._say(f"may have lost or doubled a point in resuming, as {DOUBTS[doubt]}")
+        # Bare, since a whole digest would keep `gc` from it for good.
+        loaded = state["reference"]["digest"].removeprefix("sha256:")
+        self._lineage = {"code_changed": changed, "doubt": doubt, "loaded": loaded}
         # What it emitted before it asked, it had also emitted the first time.
         spans = {
             name: (stream.count, state["steps"][name])
@@ -76,21 +93,31 @@ class Progress:
         call.saved[:0] = inheritance.saved
         self._write(state)
 
-    def save(self, reference: Json, claimed: dict[str, Any]) -> None:
+    def save(self, reference: Json, claimed: dict[str, Any], doubt: str) -> None:
         call = self._call
         if self._offered:
             self._offered = None
             self._start_over("it saved a checkpoint before it asked for its last one")
         steps = {name: stream.count for name, stream in self._streams.items()}
         steps |= {self._messages[port]: int(count) for port, count in claimed.items()}
-        self._ahead = self._identity | {
-            "run": call.run.id,
-            "saved_at": time.time(),
-            "reference": reference,
-            "steps": steps,
-            "last": {},
-            "code_changed": call.notes.get("resumed", {}).get("code_changed", False),
-        }
+        if self._ahead:
+            self._forgo(self._ahead)
+        self._ahead = (
+            self._identity
+            | self._lineage
+            | {
+                "run": call.run.id,
+                "saved_at": time.time(),
+                "reference": reference,
+                "steps": steps,
+                "last": {},
+            }
+        )
+        if doubt and (any(steps.values()) or any(port.stream for port in call.node.provides)):
+            self._say(
+                f"could lose or double a point if it is resumed, as {DOUBTS[doubt]}. {ADVICE}"
+            )
+            self._ahead["doubt"] = doubt
         self._write_if_reached()
 
     def catch_up(self) -> None:
@@ -106,7 +133,19 @@ class Progress:
                 state["last"][name] = stream.last
         if all(stream.count >= state["steps"][name] for name, stream in self._streams.items()):
             self._write(state)
-            self._ahead = None
+            superseded, self._stored, self._ahead = self._stored, state, None
+            if superseded:
+                self._call.run.engine.artifacts.discard(superseded["reference"])
+
+    def _forgo(self, state: Json) -> None:
+        """Give up a checkpoint that its curves have not reached."""
+        behind = [name for name, s in self._streams.items() if s.count < state["steps"][name]]
+        if behind:
+            self._say(
+                f"saved a checkpoint that never took effect, as its `steps` count more values than "
+                f"were emitted on {listing(behind)}"
+            )
+        self._call.run.engine.artifacts.discard(state["reference"])
 
     def _write(self, state: Json | None, saved: list[Json] | None = None) -> None:
         """One transaction has the points so far, the checkpoint, and the end of the inheritance."""
@@ -128,9 +167,8 @@ class Progress:
 
     def finish(self) -> None:
         call, inheritance = self._call, self._inheritance
-        if "resumed" in call.notes:
-            # It saw only a part of the work, and the cache keeps no execution without this report.
-            call.reports.pop("observing", None)
+        if self._ahead:
+            self._forgo(self._ahead)
         if self._offered and call.status == "ok":
             self._start_over("it did not ask for its checkpoint")
         if inheritance and call.status in ("ok", "cached"):
@@ -142,4 +180,6 @@ class Progress:
         self._say(f"started over, because {reason}")
 
     def _say(self, news: str) -> None:
-        self._call.log(f"fluksio: {self._call.node.id} {news}.\n".encode(errors="replace"))
+        if news not in self._said:
+            self._said.add(news)
+            self._call.log(f"fluksio: {self._call.node.id} {news}.\n".encode(errors="replace"))

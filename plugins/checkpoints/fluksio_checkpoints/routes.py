@@ -1,33 +1,14 @@
 """Resuming runs, and listing what they would resume from."""
 
-import json
 from functools import partial
 from typing import Any
 
 from flask import g
-from sqlalchemy import bindparam, select, union_all
 
 from fluksio_checkpoints.bequest import bequeath
-from fluksio_checkpoints.tables import checkpoints, inheritances
+from fluksio_checkpoints.listing import of_run
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.runs.history import iso
-from fluksio_core.store.database import Row
-
-STATES = union_all(
-    *(
-        select(*table.c["node", "state"]).where(
-            table.c.run_id == bindparam("run"), table.c.state.is_not(None)
-        )
-        for table in (checkpoints, inheritances)
-    )
-).order_by("node")
-
-
-def _present(row: Row) -> Json:
-    state = json.loads(row["state"])
-    place = {"run": state["run"], "saved_at": iso(state["saved_at"]), "steps": state["steps"]}
-    return {"node": row["node"], **place, "reference": state["reference"]}
 
 
 def add_routes(blueprint: Any, engine: Engine) -> None:
@@ -43,7 +24,7 @@ def add_routes(blueprint: Any, engine: Engine) -> None:
 
     def list_checkpoints(run: str) -> list[Json]:
         """The last checkpoint of each node that has one."""
-        return list(map(_present, engine.database.all(STATES, run=engine.history.row(run)["id"])))
+        return of_run(engine.database, engine.history.row(run)["id"])
 
     queued = blueprint.alt_response(202, description="What was queued", success=True)
     blueprint.post("/runs/<run>/resume")(queued(resume))

@@ -21,6 +21,8 @@ def run(arguments: Namespace) -> int:
         print_json(checkpoints)
     elif checkpoints:
         print_table(["node", "saved", "by run", "size", "steps"], list(map(_row, checkpoints)))
+        for doubtful in (checkpoint for checkpoint in checkpoints if checkpoint["doubt"]):
+            print(f"{doubtful['node']} may lose or double a point, as {doubtful['doubt']}.")
     else:
         print(f"Run {arguments.run} has no checkpoint. A node saves one with `save_checkpoint`.")
     return 0

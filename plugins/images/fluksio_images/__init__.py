@@ -7,6 +7,11 @@ from typing import TYPE_CHECKING, Any
 from fluksio_core.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from sqlalchemy import Select
+
+    from fluksio_core.encoding import Json
     from fluksio_core.engine import Engine
     from fluksio_core.flows.model import Port
     from fluksio_core.interfaces import Tables, Verb
@@ -62,6 +67,12 @@ class Plugin:
 
         album = Album(tx, run_id, node, message)
         return [(image["ts"], image["reference"]) for image in album.page(0, album.count)] or None
+
+    @hookimpl(optionalhook=True)
+    def kept_artifacts(self, engine: Engine, runs: Select[Any]) -> Iterator[Json]:
+        from fluksio_images.album import emitted_in
+
+        return emitted_in(engine.database, runs)
 
     @hookimpl
     def node_finished(self, call: NodeCall) -> None:

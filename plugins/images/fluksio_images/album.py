@@ -1,6 +1,7 @@
 """A row for each emitted image. Those of a cached node stay with the run that executed it."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from sqlalchemy import (
     Double,
     ForeignKey,
     MetaData,
+    Select,
     Table,
     Text,
     bindparam,
@@ -41,6 +43,7 @@ OF_MESSAGE = select(*images.c["step", "ts", "reference"]).where(
 NEWEST = OF_MESSAGE.order_by(images.c.step.desc()).limit(1)
 PAGE = OF_MESSAGE.where(images.c.step >= bindparam("start")).order_by(images.c.step)
 PAGE = PAGE.limit(bindparam("limit"))
+OF_RUN = select(*images.c["message", "reference"]).where(images.c.run_id == bindparam("run"))
 SOURCE = select(run_nodes.c.cached_from).where(
     run_nodes.c.run_id == bindparam("run"), run_nodes.c.node == bindparam("node")
 )
@@ -50,6 +53,14 @@ def keep(run: ActiveRun, message: str, first: int, times: list[float], values: l
     for step, (moment, value) in enumerate(zip(times, values, strict=True), first):
         row = {"step": step, "ts": moment, "reference": encoding.dump(value)}
         run.recorder.put(images, {"run_id": run.id, "message": message} | row)
+
+
+def emitted_in(database: Database, runs: Select[Any]) -> Iterator[Json]:
+    """A run at a time, since each may have many."""
+    for run in database.all(select(images.c.run_id).where(images.c.run_id.in_(runs)).distinct()):
+        for row in database.all(OF_RUN, run=run["run_id"]):
+            role = {"role": "image", "made": True, "node": "", "name": row["message"]}
+            yield run | role | {"digest": json.loads(row["reference"])["digest"]}
 
 
 class Album:

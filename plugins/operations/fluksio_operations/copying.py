@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import DATABASE_FILE, KEY_FILE, Engine
-from fluksio_core.errors import Conflict, Invalid, NotFound, Unavailable
+from fluksio_core.errors import Conflict, Invalid, Unavailable
 from fluksio_core.runtime import runner
 from fluksio_core.secrets import KEY_ROW
 from fluksio_core.settings import Settings
@@ -22,6 +22,7 @@ from fluksio_core.store.moments import one_moment
 from fluksio_core.store.tables import flows, processes, runs, secrets
 
 BATCH = 200
+PATIENCE = 600.0
 
 
 @contextmanager
@@ -43,7 +44,11 @@ def back_up(settings: Settings, target: Path) -> Json:
     # It gets its name only once it is whole.
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".fluksio-") as scratch:
         staged = Path(scratch, "backup")
-        with _opened(settings) as source, _opened(Settings(staged)) as copy:
+        with (
+            _opened(settings) as source,
+            _opened(Settings(staged)) as copy,
+            source.artifacts.alone(PATIENCE),  # or `gc` could free what the copied rows name
+        ):
             counts = _copy(source, copy)
         staged.replace(target)
     return counts
@@ -59,7 +64,10 @@ def restore(backup: Path, settings: Settings) -> Json:
         _copy_sqlite(backup / DATABASE_FILE, Path(scratch, DATABASE_FILE))
         if (backup / KEY_FILE).exists():
             shutil.copy(backup / KEY_FILE, scratch)
-        with _opened(Settings(Path(scratch), artifacts=str(backup / "artifacts"))) as source:
+        with (
+            _opened(Settings(Path(scratch), artifacts=str(backup / "artifacts"))) as source,
+            target.artifacts.alone(PATIENCE),  # nothing refers to them until the rows are in
+        ):
             return _copy(source, target)
 
 
@@ -98,19 +106,19 @@ def _copy(source: Engine, target: Engine) -> Json:
 
 
 def _copy_artifacts(source: Engine, target: Engine) -> int:
-    return sum(_copy_artifact(source, target, digest) for digest in source.artifacts.digests())
+    digests = source.artifacts.digests()
+    for digest in digests:
+        _copy_artifact(source, target, digest)
+    return len(digests)
 
 
-def _copy_artifact(source: Engine, target: Engine, digest: str) -> bool:
+def _copy_artifact(source: Engine, target: Engine, digest: str) -> None:
     try:
         if target.artifacts.size(digest) is None:
             with source.artifacts.open(digest) as reader:
                 target.artifacts.save(iter(lambda: reader.read(runner.BLOCK), b""), digest)
-    except NotFound:  # `gc` has freed it since it was listed
-        return False
     except Invalid:
         raise Invalid(f"The artifact {digest} is damaged. Delete or replace it.") from None
-    return True
 
 
 def _copy_table(reader: Connection, tx: Transaction, table: Table) -> None:

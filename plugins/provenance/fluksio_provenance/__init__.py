@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from fluksio_core.engine import Engine
     from fluksio_core.interfaces import Placement, Tables, Verb
     from fluksio_core.runs.calls import NodeCall
+    from fluksio_provenance.claims import Claims
     from fluksio_provenance.lineage import Lineage
+    from fluksio_provenance.sweeping import Sweeper
 
 
 class Plugin:
+    _claims: Claims | None = None
     _lineage: Lineage | None = None
+    _sweeper: Sweeper | None = None
 
     @hookimpl
     def add_hooks(self, manager: pluggy.PluginManager) -> None:
@@ -43,14 +47,27 @@ class Plugin:
     def engine_started(self, engine: Engine) -> None:
         from fluksio_provenance.claims import Claims
         from fluksio_provenance.recording import Recording
+        from fluksio_provenance.sweeping import Sweeper
 
-        engine.artifacts.claim = Claims(engine.database).claim
+        self._claims = Claims(engine)
+        self._sweeper = Sweeper(engine, self._claims)
         self._recording = Recording(engine.database)
 
     @hookimpl
     def engine_stopped(self) -> None:
-        if self._lineage:
-            self._lineage.stop()
+        for worker in (self._lineage, self._sweeper):
+            if worker:
+                worker.stop()
+
+    @hookimpl
+    def artifact_claimed(self, digest: str, new: bool) -> None:
+        if self._claims:  # a backup opens an engine, and never starts it
+            self._claims.claim(digest, new=new)
+
+    @hookimpl
+    def artifact_discarded(self, digest: str) -> None:
+        if self._sweeper:
+            self._sweeper.add(digest)
 
     @hookimpl
     def node_starting(self, call: NodeCall, placement: Placement) -> None:

@@ -38,7 +38,8 @@ def _pieces(record: Record) -> dict[str, Piece]:
     return pieces
 
 
-def code_changes(a: Record, b: Record) -> Iterator[Json]:
+def code_changes(a: Record, b: Record, *, files_shown: bool) -> Iterator[Json]:
+    """A project has files that no flow shows, and one of them may hold a key."""
     before, after = _pieces(a), _pieces(b)
     lines_left, bytes_left = MOST_LINES, MOST_BYTES
     for name in sorted(before | after):
@@ -49,6 +50,9 @@ def code_changes(a: Record, b: Record) -> Iterator[Json]:
         change: Json = {"name": name, "same": False, "status": status}
         if not (old.read and new.read):
             yield change | {"hunks": [], "note": "It is a pickled function, which has no lines."}
+            continue
+        if not files_shown and (name in a.files or name in b.files):
+            yield change | {"hunks": [], "note": "Its lines are shown to members and admins."}
             continue
         contents = (old.read(), new.read()) if min(lines_left, bytes_left) > 0 else None
         hunks = None

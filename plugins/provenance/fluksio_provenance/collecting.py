@@ -1,14 +1,12 @@
 """Frees the blobs that nothing refers to."""
 
-import threading
 import time
-from contextlib import ExitStack
+from contextlib import nullcontext
 
 from sqlalchemy import func, select
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.errors import Conflict
 from fluksio_core.interfaces import Blob
 from fluksio_core.store.tables import runs
 from fluksio_provenance.claims import Claims
@@ -17,29 +15,19 @@ from fluksio_provenance.references import referenced
 SETTLING = 2.0
 """Seconds for a reference that is on its way to the database, such as a cache hit's, to arrive."""
 CLOCK_SKEW = 60.0
-BATCH = 50
+PATIENCE = 2.0
 MOST_LISTED = 1000
 OLDEST_RUNNING = select(func.min(runs.c.started_at).label("at")).where(runs.c.status == "running")
-LOCK = "gc"
-_collecting = threading.Lock()  # the database's locks do not tell threads apart
 
 
 def collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
     """One at a time, or two would both report the same blobs as freed."""
-    busy = Conflict("Another `gc` is under way. Wait for it to end.")
-    with ExitStack() as held:
-        if not dry_run:
-            if not _collecting.acquire(blocking=False):
-                raise busy
-            held.callback(_collecting.release)
-            if not engine.database.locks.try_acquire(LOCK):
-                raise busy
-            held.callback(engine.database.locks.release, LOCK)
+    with nullcontext() if dry_run else engine.artifacts.alone(PATIENCE):
         return _collect(engine, older_than, dry_run=dry_run)
 
 
 def _collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
-    claims = Claims(engine.database)
+    claims = Claims(engine)
     cutoff = claims.now() - older_than
     # What a node saves is in no record until it ends. Asked before the references are read, so
     # that a run which ends meanwhile is in the one or the other.
@@ -55,7 +43,8 @@ def _collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
     if unused and not dry_run:
         time.sleep(SETTLING)
         in_use |= referenced(engine.database)
-        unused = _free(engine, claims, [b for b in unused if b.digest not in in_use], cutoff)
+        freed = claims.free([blob.digest for blob in unused if blob.digest not in in_use], cutoff)
+        unused = [blob for blob in unused if blob.digest in freed]
     gone = {blob.digest for blob in unused}
     largest = sorted(unused, key=lambda blob: (-blob.size, blob.digest))[:MOST_LISTED]
     return {
@@ -65,17 +54,6 @@ def _collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
         "recent": _total([b for b in blobs if b.digest not in in_use and b.digest not in gone]),
         "largest": [{"digest": blob.digest, "size": blob.size} for blob in largest],
     }
-
-
-def _free(engine: Engine, claims: Claims, blobs: list[Blob], cutoff: float) -> list[Blob]:
-    """A few at a time, since on SQLite every other writer waits meanwhile."""
-    digests, freed = sorted(blob.digest for blob in blobs), set()
-    for start in range(0, len(digests), BATCH):
-        freed.update(
-            claims.release(digests[start : start + BATCH], cutoff, engine.artifacts.delete)
-        )
-        time.sleep(0.001)  # a lock that is taken again at once would starve them
-    return [blob for blob in blobs if blob.digest in freed]
 
 
 def _total(blobs: list[Blob]) -> Json:

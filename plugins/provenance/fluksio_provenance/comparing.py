@@ -23,12 +23,12 @@ NODE_FIELDS = ("type", "timeout", "device", "device_policy", "resources")
 GONE = "The points are gone with the run that recorded them."
 
 
-def compare(a: Record, b: Record) -> Json:
+def compare(a: Record, b: Record, *, files_shown: bool) -> Json:
     code_known = a.snapshot is not None and b.snapshot is not None
     rows = {
         "params": _beside(_params(a), _params(b)),
         "flow": [row for row in _beside(_definition(a), _definition(b)) if not row["same"]],
-        "code": list(code_changes(a, b)) if code_known else [],
+        "code": list(code_changes(a, b, files_shown=files_shown)) if code_known else [],
         "environment": environment_changes(a, b),
         "data": data_changes(a, b),
         "result": _beside(_result(a), _result(b)),

@@ -87,6 +87,8 @@ def _dependency_changes(a: Record, b: Record, kinds: Iterable[str]) -> Iterator[
             same = len(states) == 2 and _same(kind, *states.values())
             if same or list(states.values()) in (["missing"], ["folder"]):  # only looked for
                 continue
+            if kind == "listing" and len(states) == 1 and (a.sealed or b.sealed):
+                continue  # a reproduction lists a package's modules from the stored code
             label = LABELS.get(kind, "{}").format(name) if name else "the names of all variables"
             change = {"name": label, "same": same}
             change |= {side: _shown(kind, state) for side, state in states.items()}

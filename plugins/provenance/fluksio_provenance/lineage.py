@@ -9,6 +9,7 @@ import logging
 import threading
 from collections import defaultdict
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import Select, bindparam, exists, func, select
@@ -26,6 +27,7 @@ from fluksio_provenance.schema import bare, linked, links
 
 log = logging.getLogger(__name__)
 BATCH = 1000
+MOST_KEPT = 20_000
 FIRST_PAUSE, PAUSE, BREATH = 10.0, 60.0, 0.05
 
 
@@ -111,16 +113,36 @@ class Lineage:
                 rows = self._database.all(DUE, before=before, limit=limit) if limit > 0 else []
                 if not rows:
                     return
-                self._link(rows)
+                while (kept := self._kept(rows)) is None:
+                    rows = rows[: len(rows) // 2]
+                self._link(rows, kept)
             before = rows[-1]["seq"]
 
-    def _link(self, rows: list[Row]) -> None:
+    def _kept(self, rows: list[Row]) -> dict[str, list[Json]] | None:
+        """What other plugins keep, by run; None if that is too much for one batch."""
+        finished = _due(select(runs.c.id)).where(
+            runs.c.seq.between(rows[-1]["seq"], rows[0]["seq"]), runs.c.status != "running"
+        )
+        answers = self._engine.hook.kept_artifacts(engine=self._engine, runs=finished)
+        found = list(islice(chain(*answers), MOST_KEPT if rows[1:] else None))
+        if rows[1:] and len(found) == MOST_KEPT:
+            return None
+        kept = defaultdict(list)
+        for artifact in found:
+            kept[artifact["run_id"]].append(artifact)
+        return kept
+
+    def _link(self, rows: list[Row], kept: dict[str, list[Json]]) -> None:
         """The rows were read first, so the records of one that is final are final too."""
         within = {"low": rows[-1]["seq"], "high": rows[0]["seq"]}
         records = defaultdict(list)
         for record in sorted(self._database.all(RECORDS, **within), key=lambda r: r["position"]):
             records[record["run_id"]].append(record)
-        found = [link for row in rows for link in self._links(row, records[row["id"]])]
+        found = [
+            link
+            for row in rows
+            for link in self._links(row, records[row["id"]], kept.get(row["id"], []))
+        ]
         finished = [row["id"] for row in rows if row["status"] not in PENDING]
         with self._database.write() as tx:
             # Not those that were deleted, or that another process has linked, since.
@@ -128,10 +150,15 @@ class Lineage:
             tx.upsert(links, [link for link in found if link["run_id"] in held])
             tx.upsert(linked, [{"run_id": id} for id in finished if id in held], overwrite=False)
 
-    def _links(self, row: Row, records: list[Row]) -> list[Row]:
+    def _links(self, row: Row, records: list[Row], kept: list[Json]) -> list[Row]:
         grouped = defaultdict(list)
         for digest, role in self._roles(row["flow_digest"]).of(row["params"], records):
             grouped[bare(digest), role["role"] == MADE].append(role)
+        for artifact in kept:
+            key = bare(artifact["digest"]), artifact["made"]
+            # One that the run lists is told of already, and one that it was given it did not make.
+            if key not in grouped and (key[0], False) not in grouped:
+                grouped[key].append({name: artifact[name] for name in ("role", "node", "name")})
         run = {"seq": row["seq"], "run_id": row["id"]}
         return [
             run | {"digest": digest, "made": made, "roles": encoding.dump(roles)}

@@ -20,6 +20,9 @@ ROLES = {
     "setting": "setting {node}.{name}",
     "input": "input {name} of {node}",
     "cached": "{node} restored {name} from the cache",
+    "image": "an image of {name}",
+    "checkpoint": "the last checkpoint of {node}",
+    "resumed": "{node} resumed from it",
 }
 
 
@@ -98,4 +101,6 @@ def print_lineage(lineage: Json) -> None:
 
 
 def _roles(roles: list[Json]) -> str:
-    return _plain("; ".join(ROLES[role["role"]].format(**role) for role in roles))
+    return _plain(
+        "; ".join(ROLES.get(role["role"], "{role} {name}").format(**role) for role in roles)
+    )

@@ -94,6 +94,10 @@ class Record:
         return dict(json.loads(self.read(self.snapshot))) if self.snapshot else {}
 
     @property
+    def sealed(self) -> bool:
+        return "sealed" in (self.flow.origin or ())
+
+    @property
     def root(self) -> str:
         return posixpath.join("/", self.flow.origin["root"]) if self.flow.origin else ""
 

@@ -32,6 +32,8 @@ class Recording:
         self._machines: WeakKeyDictionary[NodeCall, Machine] = WeakKeyDictionary()
 
     def begin(self, call: NodeCall, placement: Placement) -> None:
+        if "sealed" in (call.run.flow.origin or ()):
+            call.reusable = False  # files are hidden from it that any other run would find
         if placement.machine is None:
             call.notes["environment"] = self._keep(*installed.describe())
         else:

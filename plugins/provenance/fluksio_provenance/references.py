@@ -4,7 +4,19 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, Text, cast, column, inspect, select, table
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    LargeBinary,
+    Text,
+    cast,
+    column,
+    func,
+    inspect,
+    or_,
+    select,
+    table,
+)
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.types import Boolean, DateTime, Float, Integer
 
@@ -34,14 +46,23 @@ def referenced(database: Database) -> set[str]:
 
 
 def _values(connection: Connection) -> Iterator[Any]:
+    """One pass over each table, in which the database picks the rows that may hold a digest."""
     for (_, name), columns in inspect(connection).get_multi_columns().items():
-        for described in columns:
-            kind, field = described["type"], column(described["name"], described["type"])
-            if name == chunks.name or isinstance(kind, (Boolean, DateTime, Float, Integer)):
-                continue
-            text = cast(field, Text)
+        fields = [
             # Bytes too, since a project's code may name an artifact.
-            binary = isinstance(kind, LargeBinary)
-            statement = select(field) if binary else select(text).where(text.like("%sha256:%"))
-            statement = statement.select_from(table(name)).execution_options(yield_per=BATCH)
-            yield from connection.scalars(statement)
+            field if isinstance(field.type, LargeBinary) else cast(field, Text)
+            for field in (column(described["name"], described["type"]) for described in columns)
+            if not isinstance(field.type, (Boolean, DateTime, Float, Integer))
+        ]
+        if fields and name != chunks.name:
+            wanted = or_(*(_mentions(field, connection.dialect.name) for field in fields))
+            statement = select(*fields).select_from(table(name)).where(wanted)
+            for row in connection.execute(statement.execution_options(yield_per=BATCH)):
+                yield from row
+
+
+def _mentions(field: ColumnElement[Any], dialect: str) -> ColumnElement[bool]:
+    if not isinstance(field.type, LargeBinary):
+        return field.like("%sha256:%")
+    # SQLite's LIKE stops at the first zero byte.
+    return func.instr(field, b"sha256:") > 0 if dialect == "sqlite" else field.like(b"%sha256:%")

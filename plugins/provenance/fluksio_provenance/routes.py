@@ -70,7 +70,7 @@ def add_routes(blueprint: Any, engine: Engine, lineage: Lineage) -> None:
         """Two runs side by side: parameters, code, packages, data and results."""
         from fluksio_provenance.comparing import compare
 
-        return compare(record(run), record(other))
+        return compare(record(run), record(other), files_shown=g.token["role"] != "viewer")
 
     def get_lineage(query: Json, digest: str) -> Json:
         """The runs that made an artifact, and those that used it, newest first."""
@@ -89,7 +89,7 @@ def add_routes(blueprint: Any, engine: Engine, lineage: Lineage) -> None:
     accepted = blueprint.alt_response(202, description="The new run", success=True)
     for_admins, arguments = blueprint.needs("admin"), blueprint.arguments
     blueprint.get("/runs/<run>/provenance")(get_provenance)
-    blueprint.get("/runs/<run>/code")(download_code)
+    blueprint.get("/runs/<run>/code")(blueprint.needs("member")(download_code))
     blueprint.post("/runs/<run>/reproduce")(arguments(ReproduceSchema)(accepted(reproduce_run)))
     blueprint.get("/runs/<run>/diff/<other>")(diff_runs)
     blueprint.get("/artifacts/<digest>/lineage")(

@@ -2,13 +2,24 @@
 
 from pathlib import Path
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, MetaData, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    MetaData,
+    Table,
+    Text,
+    true,
+)
 
 from fluksio_core.interfaces import Tables
 from fluksio_core.store.tables import runs
 
 metadata = MetaData()
-TABLES = Tables("provenance", metadata, Path(__file__).with_name("migrations"), "provenance_1")
+TABLES = Tables("provenance", metadata, Path(__file__).with_name("migrations"), "provenance_2")
 
 
 def _run_id(*, key: bool = True) -> Column[str]:
@@ -64,4 +75,6 @@ claims = Table(
     metadata,
     Column("digest", Text, primary_key=True),
     Column("claimed_at", Double, nullable=False),
+    # False while nobody but whoever first saved the blob has claimed it.
+    Column("shared", Boolean, nullable=False, server_default=true()),
 )

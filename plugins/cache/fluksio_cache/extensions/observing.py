@@ -28,6 +28,7 @@ MACHINERY = re.compile(
 )
 OURS = ("<frozen", "<fluksio", runner.__file__)
 IMPORT_STEPS = ("_find_spec", "_find_and_load_unlocked", "_load_unlocked", "get_code")
+FOR_THE_CALLER = ("watched", "iter_modules")
 HOME = os.path.expanduser("~")
 CACHE_VARIABLES = ["MPLCONFIGDIR", "HF_HOME", "TORCH_HOME"]
 CACHE_VARIABLES += [f"{library}_CACHE_DIR" for library in ("NUMBA", "TRITON", "TORCHINDUCTOR")]
@@ -71,7 +72,7 @@ def caller(frame: Any) -> tuple[str, Any]:
         if not (runner.is_library(file) or file.startswith(OURS)):
             return "project", frame
         name = frame.f_code.co_name
-        if name in IMPORT_STEPS or (MACHINERY.search(file) and name != "watched"):
+        if name in IMPORT_STEPS or (MACHINERY.search(file) and name not in FOR_THE_CALLER):
             break
         if "-packages/" in file and file != runner.__file__:
             return "library", frame

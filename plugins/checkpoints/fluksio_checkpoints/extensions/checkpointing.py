@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from fluksio_checkpoints.extensions import placing
 from fluksio_core.runtime import runner
 
 NAME = "checkpoints"
@@ -67,12 +68,13 @@ def save_checkpoint(bytes_or_path: Any, steps: Any = None) -> None:
             "Serialize the object first."
         )
     counts = checked(call, {} if steps is None else steps)
+    doubt = placing.doubt(sys._getframe(1)) if steps is None else ""
     # What other threads emit while the copy is made comes after the checkpoint.
     with sigterm_postponed(), call.tape.lock:
         path, reference = runner.stage_artifact(
             bytes_or_path, "", "application/octet-stream", call.frame["scratch"]
         )
-        ask(call, op="save", path=path, reference=reference, steps=counts)
+        ask(call, op="save", path=path, reference=reference, steps=counts, doubt=doubt)
         call.frame["handed"][NAME] = reference
 
 

@@ -20,7 +20,10 @@ const describe = ({ role, node, name }: Role) =>
     setting: `setting ${node}.${name}`,
     input: `input ${name} of ${node}`,
     cached: `${node} restored it from the cache`,
-  })[role];
+    image: `an image of ${name}`,
+    checkpoint: `the last checkpoint of ${node}`,
+    resumed: `${node} resumed from it`,
+  })[role] ?? `${role} ${name}`;
 
 export function LineageButton({ artifact }: { artifact: Artifact }) {
   const [open, setOpen] = useState(false);

@@ -21,9 +21,10 @@ export function Provenance({ run }: { run: RunDetail }) {
     revision: run.status,
     pollMs: (summary) => Boolean(summary?.reproductions.some(isPending)) && BUSY_POLL_MS,
   });
+  const { mayChange } = useRights();
   useEffect(() => present.set(Boolean(query.data)), [query.data]);
   if (!query.data && !query.error) return null;
-  const code = typeof query.data?.snapshot === "string" && (
+  const code = mayChange && typeof query.data?.snapshot === "string" && (
     <a class="button icon" download href={provenance.code(run.id)} title="Download the code">
       <Download />
     </a>

@@ -59,7 +59,7 @@ export interface Diff extends Record<Section, Pair[]> {
 }
 
 export interface Role {
-  role: "made" | "parameter" | "setting" | "input" | "cached";
+  role: string;
   node: string;
   name: string;
 }

@@ -1,0 +1,51 @@
+"""What a run would resume from, for its page and for lineage."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Select, bindparam, select, union_all
+
+from fluksio_checkpoints.tables import checkpoints, inheritances
+from fluksio_core.encoding import Json
+from fluksio_core.runs.history import iso
+from fluksio_core.store.database import Database, Row
+
+DOUBTS = {
+    "order": "a checkpoint was saved before a later yield or emit of the same loop",
+    "handler": "a checkpoint was saved by a signal handler, which can cut in anywhere",
+    "thread": "a checkpoint was saved by another thread than the node's",
+}
+STATES = union_all(
+    *(
+        select(*table.c["node", "state"]).where(
+            table.c.run_id == bindparam("run"), table.c.state.is_not(None)
+        )
+        for table in (checkpoints, inheritances)
+    )
+).order_by("node")
+
+
+def of_run(database: Database, run_id: str) -> list[Json]:
+    return list(map(_present, database.all(STATES, run=run_id)))
+
+
+def _present(row: Row) -> Json:
+    state = json.loads(row["state"])
+    place = {"run": state["run"], "saved_at": iso(state["saved_at"]), "steps": state["steps"]}
+    doubt = DOUBTS.get(state.get("doubt"), "")
+    return {"node": row["node"], **place, "doubt": doubt, "reference": state["reference"]}
+
+
+def made_and_used(database: Database, runs: Select[Any]) -> Iterator[Json]:
+    for row in database.all(select(checkpoints).where(checkpoints.c.run_id.in_(runs))):
+        state = json.loads(row["state"])
+        link = {"run_id": row["run_id"], "node": row["node"].partition(".")[2], "name": ""}
+        last = state["reference"]["digest"]
+        resumed = link | {"role": "resumed", "made": False}
+        if state["run"] != row["run_id"]:
+            yield resumed | {"digest": last}
+            continue
+        yield link | {"digest": last, "role": "checkpoint", "made": True}
+        if state.get("loaded"):
+            yield resumed | {"digest": f"sha256:{state['loaded']}"}
