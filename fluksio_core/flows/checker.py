@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from marshmallow.exceptions import SCHEMA
+
 from fluksio_core.errors import Invalid, listing
 from fluksio_core.flows.checks import graph_issues, run_issues
+from fluksio_core.flows.hiding import masker_of, typed_secrets
 from fluksio_core.flows.model import Flow, Issue, Node, replace_secrets
 from fluksio_core.flows.schema import explain
 from fluksio_core.interfaces import NodeKind
+from fluksio_core.runs.logs import MASK
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
@@ -35,12 +40,19 @@ class Checker:
 
     def _run_issues(self, flow: Flow) -> Iterator[Issue]:
         for node in flow.nodes:
-            if getattr(self._engine.kinds.get(node.type), "live_only", False):
+            kind = self._engine.kinds.get(node.type)
+            if getattr(kind, "live_only", False):
                 text = (
                     f"Node '{node.id}' has the type '{node.type}', which works only while a flow "
                     "is live. Move it to a live flow, which can submit runs with a `run` node."
                 )
                 yield Issue("live_only", text, node.id)
+            elif typed_secrets(kind, node.settings):
+                text = (
+                    f"Node '{node.id}' has a secret typed into its settings, and a run's flow is "
+                    'open to viewers. Use `fluksio secrets set`, and give {"$secret": "<name>"}.'
+                )
+                yield Issue("typed_secret", text, node.id)
         yield from run_issues(flow)
 
     def _node_issues(self, flow: Flow) -> Iterator[Issue]:
@@ -48,7 +60,9 @@ class Checker:
         for node in flow.nodes:
             if node.type in kinds:
                 kind = kinds[node.type]
-                yield from settings_issues(kind, node) or kind.check(flow, node)
+                yield from settings_issues(kind, node) or _masked(
+                    kind, node, kind.check(flow, node)
+                )
             else:
                 text = (
                     f"Node '{node.id}' has the type '{node.type}', which no plugin provides. "
@@ -76,10 +90,31 @@ class Checker:
 
 
 def settings_issues(kind: NodeKind, node: Node) -> list[Issue]:
+    """One for each setting that the kind's schema refuses, with the setting as its `port`."""
     schema = getattr(kind, "settings", None)
-    if errors := schema and schema.validate(replace_secrets(node.settings, lambda name: name)):
-        return [Issue("bad_setting", f"Node '{node.id}': {explain(errors)}", node.id)]
-    return []
+    if schema is None:
+        return []
+    errors = schema.validate(replace_secrets(node.settings, lambda name: name))
+    for key, value in node.settings.items():
+        if MASK in typed_secrets(kind, {key: value}):  # from a viewer's copy of the flow
+            errors[key] = [f"{MASK} stands for a hidden value. Give the value itself."]
+    issues = [
+        Issue(
+            "bad_setting",
+            f"Node '{node.id}': {explain({key: messages})}",
+            node.id,
+            None if key == SCHEMA else key,
+        )
+        for key, messages in errors.items()
+    ]
+    return _masked(kind, node, issues)
+
+
+def _masked(kind: NodeKind, node: Node, issues: Iterable[Issue]) -> list[Issue]:
+    if not (found := list(issues)):
+        return found
+    masker = masker_of(typed_secrets(kind, node.settings))
+    return [replace(issue, message=masker.mask(issue.message)) for issue in found]
 
 
 def refuse_issues(flow: Flow, issues: list[Issue]) -> None:

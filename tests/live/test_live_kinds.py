@@ -72,6 +72,9 @@ def test_a_daily_schedule_fires_once_on_the_days_when_clocks_change(start, expec
         (kind("http", "n", "y", "x", secret="s"), "no inputs"),
         (kind("mqtt", "n", "x", host="127.0.0.1", topic="a/#"), "neither + nor #"),
         (kind("mqtt", "n", provides="x", host="127.0.0.1", topic="a/#/b"), "bad topic"),
+        (kind("inject", "n", provides=["x:json"], payload={"$secret": "s"}), "send a secret"),
+        (kind("mqtt", "n", provides="x", host="127.0..1", topic="a"), "host: Not a host"),
+        (kind("mqtt", "n", provides="x", host="127.0.0.1", topic="a", password="p"), "username"),
         (kind("run", "n", provides="x", flow="train"), "run's id"),
         (kind("run", "n", flow="train", params={"k": {"$secret": "s"}}), "store a secret"),
     ],
@@ -80,6 +83,17 @@ def test_bad_settings_are_named(engine, name, node, cause):
     saved = engine.client.put_flow({"name": name, "nodes": [node]})
 
     assert cause in saved["issues"][0]["message"] and saved["issues"][0]["node"] == "n"
+
+
+def test_each_bad_setting_is_an_issue_of_its_own(engine, name):
+    node = kind("mqtt", "n", provides="x", qos=3, topic="a")
+
+    issues = engine.client.put_flow({"name": name, "nodes": [node]})["issues"]
+
+    assert [(issue["code"], issue["port"]) for issue in issues] == [
+        ("bad_setting", "host"),
+        ("bad_setting", "qos"),
+    ]
 
 
 def test_a_batch_flow_is_never_activated(engine, name):

@@ -1,9 +1,12 @@
 """Restarts, capacity and workers."""
 
+import psutil
 import pytest
 
-from harness import GATED, eventually, is_alive, node
-from living import House, formula
+from fluksio_core.hooks import hookimpl
+from fluksio_live.service import Live
+from harness import GATED, eventually, flow, is_alive, node, stream
+from living import House, formula, kind
 
 DOUBLE = formula("double", ["x"], "y", "2 * x")
 PID = formula("where", ["x"], "pid:int", "__import__('os').getpid()")
@@ -62,8 +65,63 @@ def test_a_live_node_keeps_its_runner_on_a_worker(house, agent):
 
     home.post(x=1)
     home.reaches(y=2)
-    assert home.value("n") is None
-    agent()
+    eventually(lambda: "worker labelled 'gpu'" in home.node("remote")["notice"])
+    worker = agent()
     home.post(x=2)
-
     home.reaches(n=2)
+    assert not home.node("remote")["notice"]
+
+    worker.stop()
+    home.post(x=3)
+    agent(token=worker.token)
+    home.reaches(n=1)
+
+
+@pytest.mark.embedded
+def test_crashes_and_publishing_leave_nothing_behind(serve):
+    engine = serve()
+    crash = node("crash", "import os\ndef process(x): os._exit(1)", ["x"])
+    clock = kind("inject", "clock", provides="x", interval=0.02)
+    home, process = House(engine, "home", []), psutil.Process(engine.process.pid)
+
+    def holdings_after(rounds):
+        for turn in range(rounds):
+            home.publish([clock, DOUBLE, crash | {"title": str(turn)}])
+            eventually(lambda: home.node("crash")["executions"] >= 3)
+        home.publish([])
+        return holdings()
+
+    def holdings():
+        return process.num_fds(), process.num_threads(), len(engine.descendants())
+
+    before = holdings_after(2)
+    holdings_after(10)
+
+    # Pools may grow by a few, but not by one for each round.
+    eventually(lambda: all(now < old + 10 for now, old in zip(holdings(), before, strict=True)), 10)
+
+
+@pytest.mark.embedded
+def test_a_call_that_never_ends_does_not_remember_all_that_it_saved(boot):
+    calls = []
+
+    class Watcher:
+        @hookimpl(optionalhook=True)
+        def runner_busy(self, call):
+            calls.append(call)
+
+    source = """
+    import time, fluksio
+    def process(go):
+        for n in range(1100):
+            yield {"frame": fluksio.save_artifact(b"picture"), "n": n}
+        time.sleep(600)
+    """
+    camera = node("camera", source, ["go"], [stream("frame:image"), stream("n:int")])
+    engine, start = boot(Watcher()), kind("inject", "start", provides=["go"], at_start=True)
+    engine.catalog.save("home", flow("home", [start, camera], mode="live"))
+    engine.catalog.publish("home", None)
+
+    eventually(lambda: Live(engine).snapshot("home").get("home.n", {}).get("value") == 1099)
+
+    assert len(eventually(lambda: calls)[0].saved) == 1000

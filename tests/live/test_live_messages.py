@@ -3,7 +3,7 @@
 import math
 import time
 
-from harness import GATED, events_until, eventually, is_alive, node, port, stream
+from harness import GATED, PATIENCE, events_until, eventually, is_alive, node, port, stream
 from living import formula, kind
 
 DOUBLE = formula("double", ["x"], "y", "2 * x")
@@ -147,6 +147,8 @@ def test_a_node_that_dies_hangs_or_cannot_load_stops_nothing_else(house):
     assert "timed out" in flow.error("hang")
     assert "SyntaxError" in flow.error("typo") and "no plugin provides" in flow.error("odd")
     assert "takes an int" in flow.error("wrong") and flow.value("n") is None
+    refusal = flow.engine.http("POST", f"/flows/{flow.name}/nodes/typo/trigger")
+    assert refusal.status == 409 and "SyntaxError" in refusal.json["detail"]
 
 
 def test_a_feedback_loop_is_cut_and_says_so_unless_it_settles_or_has_a_pace(house):
@@ -170,6 +172,19 @@ def test_a_feedback_loop_is_cut_and_says_so_unless_it_settles_or_has_a_pace(hous
     eventually(lambda: paced.value("n") > 150)
     assert endless.value("n") == 101 and ping.value("n") <= 102
     assert not settling.node("half")["notice"] and not paced.node("inc")["notice"]
+
+
+def test_an_interval_beside_a_loop_does_not_keep_it_going(house):
+    often = {"interval": 0.0001}
+    inc = formula("inc", ["n"], "n", "n + 1")
+    watched = house([inc, formula("watch", [port("n") | often], "seen", "n")])
+    source = "def process(n): return {'n': n + 1, 'news': n}"
+    telling = house([node("inc", source, ["n"], ["n", port("news") | often])])
+
+    for flow in (watched, telling):
+        flow.post(n=0)
+        assert "feedback loop" in eventually(lambda flow=flow: flow.node("inc")["notice"], 20)
+        assert flow.value("n") == 101
 
 
 def test_a_flood_drops_the_oldest_says_so_and_ends_on_the_newest(house, tmp_path):
@@ -239,6 +254,19 @@ def test_nothing_that_a_run_computes_reaches_live_state(engine, house):
     listener.reaches(heard=4)
 
     assert flow.history("y") == listener.history("heard") == [4]
+
+
+def test_running_the_draft_leaves_a_live_node_its_globals(engine, house):
+    flow = house([node("count", COUNTING, ["x"], ["calls:int", "pid:int"])], {"x": 1.0})
+    flow.post(x=1)
+    flow.reaches(calls=1)
+    engine.client.put_source(flow.name, "count", f"{COUNTING}os.environ['MODE'] = 'draft'")
+
+    run = engine.http("POST", f"/runs/flows/{flow.name}", {"draft": True}).json
+    assert engine.client.run(run["id"], wait=PATIENCE)["status"] == "ok"
+    flow.post(x=1)
+
+    assert eventually(lambda: (calls := flow.history("calls"))[1:] and calls) == [1, 2]
 
 
 def test_a_live_node_is_never_cached_and_passes_artifacts(house):

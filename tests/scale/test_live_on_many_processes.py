@@ -44,3 +44,25 @@ def test_a_schedule_fires_once_and_another_executor_takes_over(site):
     ticks = home.history("tick")
     assert len(ticks) <= 2 + (ticks[-1] - ticks[0]) / 0.25
     assert sum(b - a < 0.05 for a, b in pairwise(ticks)) <= 2  # late ones
+
+
+def test_what_is_posted_outlasts_a_frozen_host_and_a_publish(site):
+    web, executor = site.web(), site.executor()
+    home = House(web, "home", [formula("scale", ["x"], "y", "2 * x")])
+    home.post(x=1)
+    home.reaches(y=2)
+
+    executor.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: not home.state()["active"])
+        home.post(x=2)
+    finally:
+        executor.process.send_signal(signal.SIGCONT)
+    eventually(lambda: home.value("y") == 4, 20)
+
+    executor.stop()
+    home.post(x=3)
+    home.publish([formula("scale", ["x"], "y", "10 * x")])
+    site.executor()
+    eventually(lambda: home.value("y") == 30, 20)
+    assert home.history("y") == [2, 4, 30]

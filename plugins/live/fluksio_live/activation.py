@@ -15,7 +15,7 @@ from fluksio_core.flows.model import Node
 from fluksio_core.interfaces import HERE
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.nodes import check_outputs, perform
-from fluksio_live.calls import LiveRun, Spoken
+from fluksio_live.calls import LiveCall, LiveRun, Spoken
 from fluksio_live.cascade import Cascade, Holds, Turn
 from fluksio_live.journal import Readings
 from fluksio_live.states import NodeState
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from fluksio_live.register import Standing
 
 log = logging.getLogger(__name__)
+KEPT_SAVES = 1000
 
 
 class Activation:
@@ -34,20 +35,25 @@ class Activation:
         self.wiring, self.since = standing.wiring, standing.since
         self.latest: Readings = {}
         self.flow = flow = self.wiring.flow
-        self.run = LiveRun(post.engine, post.as_published(flow), secrets, self._hear)
+        self.run = LiveRun(post.engine, flow, secrets, self._hear)
         self.nodes = {node.name: node for node in flow.nodes}
         self.states = {node.name: NodeState() for node in flow.nodes}
         self._positions = {node: position for position, node in enumerate(flow.nodes)}
         self._timers = Timers()
         self._holds = Holds(lambda due, work: self._timers.at(due, partial(self._locked, work)))
         self.cascade = Cascade(self.wiring, self.latest, self._holds, self._warn)
-        self.listening = True
+        self.ending = False
         self.leased_until = 0.0
         """On the monotonic clock. After it, another process may have taken the flow over."""
 
     @property
     def leased(self) -> bool:
         return not self.run.engine.settings.broker or time.monotonic() < self.leased_until
+
+    @property
+    def listening(self) -> bool:
+        """What comes while it is not is left to the flow's next activation."""
+        return not self.ending and self.leased
 
     def _locked(self, change: Callable[[], None]) -> None:
         with self._lock:
@@ -74,6 +80,8 @@ class Activation:
         check_outputs(call, values)
         if call.worker not in ("", HERE.worker):
             call.refuse_foreign(values)
+        if call.saved:  # a call may go on for months
+            del call.saved[:-KEPT_SAVES]
         self._locked(lambda: self.cascade.spread(*self._publish(call.node, values, depth)))
 
     def _publish(self, node: Node, values: Json, depth: int) -> tuple[Readings, int]:
@@ -86,7 +94,8 @@ class Activation:
                         (node, port), port.interval, partial(self._late, message)
                     ):
                         continue
-                    depth = 0  # a loop through here has its pace
+                    if (node, port) in self.wiring.pacing:
+                        depth = 0
                 passing |= message
         return self._post.computed(self, passing, depth), depth
 
@@ -115,7 +124,7 @@ class Activation:
                 self._start_ready()
 
     def _call(self, node: Node, turn: Turn) -> NodeCall:
-        call = NodeCall(self.run, node, turn.inputs, self._positions[node])
+        call = LiveCall(self.run, node, turn.inputs, self._positions[node])
         call.emissions = Spoken(partial(self.speak, call, depth=turn.wave.depth + 1))
         if self.run.stop.is_set() or not self.leased:
             call.status = "cancelled"
@@ -144,6 +153,8 @@ class Activation:
         if state := self.states.get(name := details.get("node", "")):
             if kind == "node_log":
                 state.log(details["text"])
+            elif kind == "flow_state":
+                state.waiting = details["waiting"]
             state.running |= kind == "node_started"
             self.store(name)
 
@@ -176,17 +187,18 @@ class Activation:
 
     def wind_down(self, patience: float) -> None:
         """Let what is under way finish, then stop the rest."""
-        self.listening = False
+        self.ending = True
         self._locked(self._holds.release_all)
-        deadline = time.monotonic() + patience
-        while self.cascade.busy and time.monotonic() < deadline:
-            time.sleep(0.002)
+        self._await_quiet(patience)
         with self._lock:
             self._holds.release_all()
             self._start_ready()
             self.run.stop.set()
         self._timers.close()
-        deadline = time.monotonic() + self.run.engine.settings.grace + 5
+        self._await_quiet(self.run.engine.settings.grace + 5)
+
+    def _await_quiet(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
         while self.cascade.busy and time.monotonic() < deadline:
             time.sleep(0.002)
 
@@ -198,7 +210,7 @@ class NodeOutlet:
 
     def send(self, values: Json) -> None:
         activation = self._activation
-        if activation.listening and activation.leased:
+        if activation.listening:
             try:
                 activation.speak(self._call, values)
             except FluksioError as error:

@@ -4,16 +4,17 @@ import json
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.executor.slots import Slot, Slots
+from fluksio_core.flows.hiding import masker_of, typed_secrets
 from fluksio_core.flows.model import Flow
 from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_core.runs.emissions import Emissions
-from fluksio_core.runs.logs import Masker
 from fluksio_core.runs.recorder import Recorder
 from fluksio_core.runs.submissions import new_id
 
@@ -39,13 +40,28 @@ class LiveRun(ActiveRun):
         row |= {"id": f"live-{new_id()}", "flow": flow.name, "started_at": time.time()}
         # The threads that call live nodes are their capacity, so these slots never run out.
         super().__init__(engine, row, Slot(Slots(2**62), held=True), threading.Event())
+        if flow.origin:  # the code that was synced, whatever the project's folder holds by now
+            flow = Flow(flow.document | {"origin": flow.origin | {"pinned": True}}, flow.digest)
         self.flow, self.params, self._hear = flow, {}, hear
         self.recorder = Unrecorded(engine.database, self.id)
-        self.secrets, self.masker = secrets, Masker(secrets.values())
+        typed = [s for n in flow.nodes for s in typed_secrets(engine.kinds.get(n.type), n.settings)]
+        self.secrets, self.masker = secrets, masker_of(typed, *secrets.values())
 
     def announce(self, kind: str, **details: Any) -> None:
         self._hear(kind, details)
         self.engine.announce(kind, flow=self.flow_name, run=None, **details)
+
+
+class LiveCall(NodeCall):
+    @contextmanager
+    def waiting(self, reason: str, *, keep_slot: bool = False) -> Iterator[None]:
+        """There is no run to say it, so the node does."""
+        self.run.announce("flow_state", node=self.node.name, waiting=reason)
+        try:
+            with super().waiting(reason, keep_slot=keep_slot):
+                yield
+        finally:
+            self.run.announce("flow_state", node=self.node.name, waiting="")
 
 
 class Spoken(Emissions):

@@ -128,11 +128,12 @@ class Cascade:
     def _wake_consumers(self, wave: Wave, readings: Readings, provider: Node | None) -> None:
         bit, again = self._wiring.bit, None
         for name in readings:
-            for node, interval in self._wiring.consumers.get(name, ()):
+            for node, interval, pacing in self._wiring.consumers.get(name, ()):
                 if interval:
                     if not self._holds.passes((node, name), interval, partial(self.wake, node, {})):
                         continue
-                    wave.depth = 0  # a loop through here has its pace
+                    if pacing:
+                        wave.depth = 0
                 if provider and bit[node] <= bit[provider]:
                     again = again or Wave(dict(readings), wave.depth + 1)
                     self._join(again, node)

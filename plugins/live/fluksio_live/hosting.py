@@ -56,16 +56,12 @@ class Hosting:
 
     def announce_change(self, name: str) -> None:
         self._engine.transport.publish(TOPIC, {"changed": name})
-        self.offer(name)
+        if self.possible and (standing := self._register.find(name)):
+            self._offer(standing)
 
-    def offer(self, name: str) -> None:
-        standing = self._register.find(name)
-        if (
-            self.possible
-            and standing
-            and name not in self._hosts
-            and self._register.needs_host(standing)
-        ):
+    def _offer(self, standing: Standing) -> None:
+        name = standing.wiring.flow.name
+        if name not in self._hosts and self._register.needs_host(standing):
             self._send(name)
 
     def _hear(self, message: Json) -> None:
@@ -79,9 +75,7 @@ class Hosting:
                 activation.trigger(node, {n: Reading(v, now) for n, v in message["values"].items()})
 
     def _nudge(self, name: str) -> None:
-        """From here on, messages are left to the flow's next activation."""
-        if inbox := self._post.inboxes.get(name):
-            inbox.activation.listening = False
+        """Have the flow's host look at it now."""
         if wake := self._hosts.get(name):
             wake.set()
 
@@ -89,9 +83,7 @@ class Hosting:
         while not self._stopped.is_set():
             with suppress(Unavailable):
                 for standing in self._register.all():
-                    name = standing.wiring.flow.name
-                    if name not in self._hosts and self._register.needs_host(standing):
-                        self._send(name)
+                    self._offer(standing)
             self._stopped.wait(SURVEY)
 
     def _host(self, name: str) -> None:
@@ -118,34 +110,44 @@ class Hosting:
 
     def _serve(self, name: str, wake: threading.Event) -> bool:
         """Be one activation of the flow. Returns whether another may be due."""
-        wake.clear()
         standing, confirmed = self._register.find(name), time.monotonic()
         if self._stopped.is_set() or not (standing and standing.enabled):
             return False
         if not self._register.confirm(name, None):
             return False
-        lease, flow = self._engine.settings.lease, standing.wiring.flow
         with ExitStack() as cleanup:
-            inbox = self._activate(standing, confirmed + lease, cleanup)
-            activation, run = inbox.activation, inbox.activation.run
-            owned = self._register.confirm(name, standing.since)
+            inbox = self._activate(standing, confirmed + self._engine.settings.lease, cleanup)
+            run, going = inbox.activation.run, self._register.confirm(name, standing.since)
             run.announce("flow_state")
-            while owned and not wake.wait(TICK):
+            while going and not self._stopped.is_set():
+                wake.wait(TICK)
+                wake.clear()
                 while run.afterwards:
                     run.afterwards.pop()()
                 with suppress(Unavailable):  # the flow goes on for as long as its lease does
-                    current, now = self._register.find(name), time.monotonic()
-                    if not standing.goes_on_as(current) or self._secrets(flow) != run.secrets:
-                        break
-                    if now - confirmed > lease / 5:
-                        owned, confirmed = self._register.confirm(name, standing.since), now
-                        activation.leased_until = now + lease * owned
-                        for renew in run.on_lease:
-                            renew()
-                    activation.follow_initial(self._post.initial(standing.wiring))
-                    if self._engine.settings.broker and owned:
-                        self._post.catch_up(inbox)
-        return owned
+                    going = not self._stopped.is_set() and self._tend(standing, inbox)
+        return True
+
+    def _tend(self, standing: Standing, inbox: Inbox) -> bool:
+        """Keep an activation up to date. Returns whether it is to go on."""
+        activation, settings = inbox.activation, self._engine.settings
+        flow, run = activation.flow, activation.run
+        current, now = self._register.find(flow.name), time.monotonic()
+        if not standing.goes_on_as(current) or self._secrets(flow) != run.secrets:
+            return False
+        if activation.leased_until - now < 0.8 * settings.lease:
+            owned = self._register.confirm(flow.name, standing.since)
+            # Once its lease has run out, it has let messages pass and may have lost its runners.
+            if not (owned and activation.leased):
+                activation.leased_until = 0
+                return False
+            activation.leased_until = now + settings.lease
+            for renew in run.on_lease:
+                renew()
+        activation.follow_initial(self._post.initial(standing.wiring))
+        if settings.broker:
+            self._post.catch_up(inbox)
+        return True
 
     def _secrets(self, flow: Flow) -> Json:
         found = {}
@@ -168,7 +170,8 @@ class Hosting:
             post.inboxes[flow.name] = inbox
         cleanup.callback(self._leave, activation)
         activation.latest |= post.last_values(wiring)
-        problems = {f"{flow.name}.{i.node}": i.message for i in self._engine.checker.issues(flow)}
+        issues = reversed(self._engine.checker.issues(flow))
+        problems = {f"{flow.name}.{issue.node}": issue.message for issue in issues}
         for node in flow.nodes:
             activation.store(node.name)
             for name in secret_names(node.settings):

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.flows.model import Flow
 from fluksio_live.journal import Journal, Reading, Readings
 from fluksio_live.register import Register
 from fluksio_live.wiring import Wiring
@@ -28,7 +27,8 @@ class Inbox:
 
     def __init__(self, activation: Activation, seen: dict[str, float]) -> None:
         self.activation = activation
-        self.seen = {n: max(seen.get(n, 0), activation.since) for n in activation.wiring.ports}
+        self.seen = {name: seen.get(name, activation.since) for name in activation.wiring.ports}
+        """It goes on from the last activation, so that publishing loses no message."""
         self.recovered: dict[str, float] = {}
         self.early: list[tuple[Readings, int]] | None = []
         """What arrives before the stored messages have been gone through."""
@@ -45,12 +45,6 @@ class Post:
     def has_room(self) -> bool:
         busy = sum(inbox.activation.cascade.busy for inbox in self.inboxes.values())
         return busy <= self.engine.settings.max_live
-
-    def as_published(self, flow: Flow) -> Flow:
-        """With the code that was synced, whatever the project's folder holds by now."""
-        if flow.origin is None:
-            return flow
-        return Flow(flow.document | {"origin": flow.origin | {"pinned": True}}, flow.digest)
 
     def last_values(self, wiring: Wiring) -> Readings:
         """A stored value that no longer fits its port is passed over."""
@@ -129,3 +123,5 @@ class Post:
             for readings, depth in inbox.early or ():
                 self._deliver(inbox, readings, depth)
             inbox.early = None
+        if starting:
+            self.journal.note_seen(inbox.activation.flow.name, inbox.seen)

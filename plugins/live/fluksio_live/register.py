@@ -29,7 +29,10 @@ ONE = PUBLISHED.where(flows.c.name == bindparam("flow"))
 ROW = select(*live_flows.c["enabled", "since", "hosted_since", "seen"], LEASED.label("leased"))
 ROW = ROW.where(THIS)
 RESTART = update(live_flows).where(THIS).values(since=bindparam("now"))
-SWITCH = RESTART.where(live_flows.c.enabled != bindparam("on")).values(enabled=bindparam("on"))
+# What other flows sent while it was off is not made up for.
+SWITCH = RESTART.where(live_flows.c.enabled != bindparam("on"))
+SWITCH = SWITCH.values(enabled=bindparam("on"), seen="{}")
+UNSEE = update(live_flows).where(THIS).values(seen="{}")
 RENEW = update(live_flows).values(lease_until=Now() + bindparam("lease", type_=Double))
 FREE = live_flows.c.owner.is_(None) | ~LEASED | (live_flows.c.owner == bindparam("dead"))
 CLAIM = RENEW.where(THIS, FREE).returning(live_flows.c.name)
@@ -106,6 +109,12 @@ class Register:
         statement = RESTART if enabled is None else SWITCH
         with self._database.write() as tx:
             tx.run(statement, flow=standing.row["name"], now=time.time(), on=enabled)
+
+    def retire(self, name: str) -> None:
+        """The flow is not live any more. Should it be so again, it begins from then."""
+        if self.seen(name):
+            with self._database.write() as tx:
+                tx.run(UNSEE, flow=name)
 
     def forget(self, name: str) -> None:
         with self._database.write() as tx:

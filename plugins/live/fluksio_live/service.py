@@ -39,6 +39,7 @@ class Live:
         if not standing:
             try:
                 self._engine.catalog.get(name)
+                self.register.retire(name)
             except NotFound:
                 self._post.journal.forget(name)
                 self.register.forget(name)
@@ -99,6 +100,9 @@ class Live:
         wiring, nodes = standing.wiring, {node.id: node for node in standing.wiring.flow.nodes}
         if node_id not in nodes:
             raise NotFound(f"The published flow has no node '{node_id}'. It has: {listing(nodes)}.")
+        for issue in self._engine.checker.issues(wiring.flow):
+            if issue.node == node_id:
+                raise Conflict(issue.message)
         ports = {port.port: port for port in nodes[node_id].requires}
         for name in given.keys() - ports.keys():
             raise Invalid(f"Node '{node_id}' has no input '{name}'. It has: {listing(ports)}.")
@@ -138,13 +142,8 @@ class Live:
             standing = self.register.get(name)
         except NotFound as error:
             self._engine.catalog.get(name)
-            return {
-                "enabled": True,
-                "active": False,
-                "reason": str(error),
-                "values": {},
-                "nodes": [],
-            }
+            idle = {"enabled": True, "active": False, "reason": str(error)}
+            return idle | {"values": {}, "nodes": []}
         inbox = self._post.inboxes.get(name)
         if inbox and inbox.early is None and inbox.activation.listening:
             with self._post.lock:

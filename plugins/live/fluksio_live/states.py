@@ -17,6 +17,7 @@ class NodeState:
     traceback: str = ""
     logs: str = ""
     notice: str = ""
+    waiting: str = ""
     noticed_at: float = 0.0
     executions: int = 0
     dropped: int = 0
@@ -24,12 +25,8 @@ class NodeState:
     ts: float | None = None
 
     def count(self) -> None:
-        self.executions, self.ts, self.error, self.traceback = (
-            self.executions + 1,
-            time.time(),
-            "",
-            "",
-        )
+        self.executions += 1
+        self.ts, self.error, self.traceback = time.time(), "", ""
         if self.ts - self.noticed_at > NOTICE_SECONDS:
             self.notice = ""
 
@@ -44,5 +41,7 @@ class NodeState:
 
     def shown(self) -> Json:
         status = "error" if self.error else "running" if self.running else "active"
-        plain = ("traceback", "logs", "notice", "executions", "dropped", "duration_ms", "ts")
-        return {"status": status, "error": self.error or None} | {k: vars(self)[k] for k in plain}
+        notice = self.waiting or self.notice
+        told = {"status": status, "error": self.error or None, "notice": notice}
+        plain = ("traceback", "logs", "executions", "dropped", "duration_ms", "ts")
+        return told | {key: vars(self)[key] for key in plain}

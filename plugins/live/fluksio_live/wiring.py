@@ -11,6 +11,8 @@ from fluksio_core.flows.values import mismatch, unspelled
 class Consumer(NamedTuple):
     node: Node
     interval: float
+    pacing: bool
+    """Whether the interval gives a loop its pace, so that the loop is not cut."""
 
 
 class Wiring:
@@ -34,11 +36,22 @@ class Wiring:
         # What is posted is stored before it gets here, so its consumers hold it back.
         posted = [*inputs, *(p for n in flow.nodes if n.type == "http" for p in n.provides)]
         holds = {self.full(port): port.interval for port in posted}
+        self._readers: dict[str, list[Node]] = defaultdict(list)
+        for node, port in required:
+            self._readers[port.name].append(node)
         self.consumers: dict[str, list[Consumer]] = {}
         for node, port in required:
             if port.trigger:
                 interval = max(port.interval, holds.get(name := self.full(port), 0))
-                self.consumers.setdefault(name, []).append(Consumer(node, interval))
+                pacing = bool(interval) and self._may_lead(node.provides, [port])
+                self.consumers.setdefault(name, []).append(Consumer(node, interval, pacing))
+        self.pacing = {
+            (node, port)
+            for node in flow.nodes
+            for port in node.provides
+            if port.interval and self._may_lead([port], node.requires)
+        }
+        """The outputs whose interval does the same."""
         self._order()
 
     def full(self, port: Port) -> str:
@@ -47,12 +60,20 @@ class Wiring:
     def fits(self, name: str, value: Any) -> bool:
         return not mismatch(self.ports[name].dtype, self.ports[name].item, value)
 
+    def _may_lead(self, starts: list[Port], goals: list[Port]) -> bool:
+        """Whether a message may come of another. What other flows make of it is not known here."""
+        if self.neighbours:
+            return bool(starts)
+        reached, left = set(), [port.name for port in starts]
+        while left:
+            if (name := left.pop()) not in reached:
+                reached.add(name)
+                left += [port.name for node in self._readers[name] for port in node.provides]
+        return any(port.name in reached for port in goals)
+
     def _order(self) -> None:
         """Give each node a bit, in an order in which only the edges that close a loop go back."""
-        readers: dict[str, list[Node]] = defaultdict(list)
-        for node in self.flow.nodes:
-            for port in node.requires:
-                readers[port.name].append(node)
+        readers = self._readers
         after = {n: [r for p in n.provides for r in readers[p.name]] for n in self.flow.nodes}
         fed = {reader for found in after.values() for reader in found}
         left: list[Node] = []

@@ -29,9 +29,11 @@ class Session:
         self._idle: dict[Process, int] = {}
         """Each with its seat, which is 0 throughout a run."""
         self._seats = [threading.Lock() for _ in range(SEATS * run.lasting)]
+        self._signatures: dict[str, str] = {}
+        """The pool's may be a draft's by now, which must not cost a live node its process."""
         self._leases: WeakKeyDictionary[runner.Runner, None] = WeakKeyDictionary()
         run.on_lease.append(self._renew)
-        self._scratches: dict[Machine | None, str] = {None: str(run.scratch)}
+        self._scratches: dict[Machine, str] = {}
         self._lock = threading.Lock()
 
     def code(self, node: Node) -> NodeCode:
@@ -53,22 +55,19 @@ class Session:
 
     def _execute(self, call: NodeCall, placement: Placement) -> Json:
         machine, shared = placement.machine, not placement.environment
-        if machine:
-            self._scratches[machine] = f"{machine.scratch}/{self._run.id}"
+        scratch = f"{machine.scratch}/{self._run.id}" if machine else str(self._run.scratch)
+        if machine and machine not in self._scratches:
+            self._meet(machine, scratch)
         frame = self._code.layout(machine).calls[call.node.id] | {
             "arguments": call.inputs | _changed_settings(call),
             "seed": call.seed,
             "handed": call.handed,
-            "scratch": self._scratches[machine],
+            "scratch": scratch,
             "environment": placement.environment,
             "last": not shared or call.position == len(self._run.flow.nodes) - 1,
         }
         if lasting := self._run.lasting:
-            frame |= {
-                "lasting": True,
-                "last": True,
-                "scratch": f"{frame['scratch']}/{call.node.id}",
-            }
+            frame |= {"lasting": True, "last": True, "scratch": f"{scratch}/{call.node.id}"}
         process, reply = self._call(call, frame, machine, shared=shared)
         keep = False
         try:
@@ -89,11 +88,19 @@ class Session:
             else:
                 process.end(wait=not shared)  # a GPU is free only once the process is gone
 
+    def _meet(self, machine: Machine, scratch: str) -> None:
+        """Also forget the machines that are gone: a live flow outlasts any number of them."""
+        with self._lock:
+            self._idle = {p: s for p, s in self._idle.items() if not (p.machine and p.machine.gone)}
+            self._scratches = {m: path for m, path in self._scratches.items() if not m.gone}
+            self._scratches[machine] = scratch
+
     def _call(
         self, call: NodeCall, frame: Json, machine: Machine | None, *, shared: bool
     ) -> tuple[Process, Json]:
         pool = self._pools.of(machine)
-        signature = pool.signatures.get((self._code.project.root, call.node.name))
+        lately = pool.signatures.get((self._code.project.root, call.node.name))
+        signature = self._signatures.get(call.node.id, lately)
         process = self._reuse(self._seat(call), machine, signature) if shared else None
         key = self._key(signature or "")
         for _ in range(MOST_ATTEMPTS):
@@ -157,6 +164,7 @@ class Session:
         if report:
             pool, process.signature = self._pools.of(process.machine), report["signature"]
             pool.signatures[self._code.project.root, call.node.name] = process.signature
+            self._signatures[call.node.id] = process.signature
             if report["imports"]:
                 cwd = self._code.layout(process.machine).place["folder"]
                 pool.learn(self._key(process.signature), cwd, report)
@@ -169,8 +177,7 @@ class Session:
             else:
                 process.end()
         for machine, scratch in self._scratches.items():
-            if machine:
-                machine.remove(scratch)
+            machine.remove(scratch)
 
 
 def _changed_settings(call: NodeCall) -> Json:

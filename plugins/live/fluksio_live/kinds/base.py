@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from marshmallow import Schema
+from marshmallow import Schema, ValidationError
 
 from fluksio_core.encoding import Json
+from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Node, Port, replace_secrets
+from fluksio_core.flows.schema import explain
 from fluksio_core.runs.calls import ActiveRun
 
 
@@ -25,14 +27,18 @@ class LiveSession:
 
     def settings(self, node: Node) -> Json:
         """With secrets and defaults filled in."""
-        return dict(self._schema.load(replace_secrets(node.settings, self.run.secrets.__getitem__)))
+        filled = replace_secrets(node.settings, self.run.secrets.__getitem__)
+        try:
+            return dict(self._schema.load(filled))
+        except ValidationError as error:  # a secret's value is not checked before
+            raise NodeFailed(explain(error.messages)) from None
 
     def close(self) -> None:
         pass
 
 
-def about(description: str) -> Json:
-    return {"description": description}
+def about(description: str, *, secret: bool = False) -> Json:
+    return {"description": description, "secret": secret}
 
 
 def from_text(port: Port, text: str) -> Any:

@@ -4,7 +4,7 @@ import hmac
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from marshmallow import fields, validate
+from marshmallow import ValidationError, fields, validate
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
@@ -12,11 +12,16 @@ from fluksio_core.errors import Invalid, NodeFailed, listing
 from fluksio_core.flows.checker import settings_issues
 from fluksio_core.flows.model import Flow, Issue, Node, replace_secrets
 from fluksio_core.flows.schema import StrictSchema
-from fluksio_core.interfaces import Placement
+from fluksio_core.interfaces import Outlet, Placement
 from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, keys
 
 METHODS = ("POST", "PUT", "GET")
+
+
+def _has_text(secret: str) -> None:
+    if not secret.strip("/"):
+        raise ValidationError("It is empty, so anyone could send. Give one.")
 
 
 class WebhookSettings(StrictSchema):
@@ -28,17 +33,20 @@ class WebhookSettings(StrictSchema):
     method = fields.String(load_default="POST", validate=validate.OneOf(METHODS))
     secret = fields.String(
         required=True,
-        validate=validate.Length(min=1),
+        validate=_has_text,
         error_messages={"required": "A webhook takes no token, so it needs a secret."},
-        metadata=about("The last part of the address. Whoever knows it can send."),
+        metadata=about("The last part of the address. Whoever knows it can send.", secret=True),
     )
 
 
-def _address(node: Node) -> tuple[Any, str]:
-    return node.settings.get("method", "POST"), str(node.settings.get("url", "")).strip("/")
+def _address(settings: Json) -> tuple[Any, str]:
+    return settings.get("method", "POST"), str(settings.get("url", "")).strip("/")
 
 
 class Receiver(LiveSession):
+    def listen(self, node: Node, outlet: Outlet) -> None:
+        self.settings(node)  # so that the node says if its stored secret will not do
+
     def execute(self, call: NodeCall, placement: Placement) -> Json:
         raise NodeFailed("A webhook sends only what it receives. Call its address.")
 
@@ -53,7 +61,8 @@ class Webhook(LiveKind):
         if node.requires or not node.provides:
             text = f"Node '{node.id}' receives requests, so it has outputs and no inputs."
             yield Issue("bad_ports", text, node.id)
-        first = next(n for n in flow.nodes if n.type == self.name and _address(n) == _address(node))
+        hooks = (other for other in flow.nodes if other.type == self.name)
+        first = next(n for n in hooks if _address(n.settings) == _address(node.settings))
         if first is not node:
             text = f"Nodes '{first.id}' and '{node.id}' have the same address. Change one `url`."
             yield Issue("duplicate_webhook", text, node.id)
@@ -65,15 +74,16 @@ class Webhook(LiveKind):
 def answering(engine: Engine, flow: Flow, method: str, path: str) -> Node | None:
     """The node whose address and secret a request has."""
     for node in flow.nodes:
-        its_method, url = _address(node) if node.type == Webhook.name else (None, "")
+        its_method = node.type == Webhook.name and _address(node.settings)[0]
         if its_method != method or settings_issues(Webhook(), node):
             continue
         try:
-            secret = replace_secrets(node.settings["secret"], engine.secrets.get)
-        except Invalid:
+            settings = replace_secrets(node.settings, engine.secrets.get)
+            _has_text(settings["secret"])
+        except (Invalid, ValidationError):
             continue
-        expected = f"{url}/{secret}".strip("/").encode(errors="replace")
-        if hmac.compare_digest(path.strip("/").encode(errors="replace"), expected):
+        expected = f"{_address(settings)[1]}/{settings['secret']}".strip("/")
+        if hmac.compare_digest(*(t.encode(errors="replace") for t in (path.strip("/"), expected))):
             return node
     return None
 

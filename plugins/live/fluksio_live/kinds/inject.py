@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from marshmallow import ValidationError, fields, validate, validates, validates_schema
 
 from fluksio_core.encoding import Json
-from fluksio_core.flows.model import Flow, Issue, Node
+from fluksio_core.flows.model import Flow, Issue, Node, secret_names
 from fluksio_core.flows.schema import StrictSchema
 from fluksio_core.flows.values import mismatch
 from fluksio_core.interfaces import Outlet, Placement
@@ -97,8 +97,8 @@ class Schedules(LiveSession):
                 self._timers.at(due, partial(fire, due))
 
         def fire(due: float) -> None:
-            outlet.send(_values(node, settings))
             plan(max(due, time.time()))  # moments that were slept through are not made up for
+            outlet.send(_values(node, settings))
 
         if settings["at_start"]:
             outlet.send(_values(node, settings))
@@ -119,6 +119,10 @@ class Inject(LiveKind):
             yield Issue(
                 "no_ports", f"Node '{node.id}' has nowhere to send. Give it an output.", node.id
             )
+        if secret_names(node.settings.get("payload")):
+            text = f"Node '{node.id}' would send a secret as a message, which viewers can read."
+            yield Issue("secret_in_params", text, node.id)
+            return
         values = _values(node, {"payload": node.settings.get("payload")})
         for port in node.provides:
             if problem := mismatch(port.dtype, port.item, values[port.port]):

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
-from marshmallow import fields, validate
+from marshmallow import ValidationError, fields, validate, validates, validates_schema
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
@@ -44,8 +44,22 @@ class MqttSettings(StrictSchema):
     tls = fields.Boolean(
         load_default=False, metadata=about("Encrypt, and check the broker's certificate.")
     )
-    username = fields.String(load_default=None)
-    password = fields.String(load_default=None)
+    username = fields.String(load_default=None, validate=is_text)
+    password = fields.String(
+        load_default=None, validate=is_text, metadata=about("Viewers cannot read it.", secret=True)
+    )
+
+    @validates("host")
+    def _check_host(self, value: str, **_: Any) -> None:
+        try:
+            value.encode("idna")  # as connecting does, on a thread that would die of it
+        except UnicodeError:
+            raise ValidationError("Not a host such as broker.local or 192.168.1.2.") from None
+
+    @validates_schema
+    def _check_login(self, settings: Json, **_: Any) -> None:
+        if settings["password"] and not settings["username"]:
+            raise ValidationError("A password is sent only with a username. Give one.", "username")
 
 
 def _by_port(node: Node, payload: bytes | bytearray) -> Json:

@@ -1,10 +1,10 @@
 """Flows: drafts, sources, publishing and syncing."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from apispec import APISpec
 from apispec.ext.marshmallow import MarshmallowPlugin
-from flask import request
+from flask import g, request
 from marshmallow import Schema, fields
 
 from fluksio_core.encoding import Json
@@ -12,12 +12,12 @@ from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.catalog import Entry
 from fluksio_core.flows.checker import refuse_issues
+from fluksio_core.flows.hiding import hidden
 from fluksio_core.flows.model import Flow
 from fluksio_core.flows.schema import FlowSchema, StrictSchema, Whole, is_text, load_document
 from fluksio_core.interfaces import NodeKind
 from fluksio_core.runs.history import iso
 from fluksio_web.blueprint import ApiBlueprint, read_body
-from fluksio_web.run_values import last_values
 
 RESERVED = ("ws",)
 
@@ -72,6 +72,19 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def issues_of(entry: Entry) -> list[Json]:
         return [asdict(issue) for issue in engine.checker.issues(Flow(entry.working))]
 
+    def without_secrets(document: Json | None) -> Json | None:
+        def shown(node: Json) -> Json:
+            return node | {"params": hidden(engine.kinds.get(node["type"]), node["params"])}
+
+        return document and document | {"nodes": list(map(shown, document["nodes"]))}
+
+    def readable(entry: Entry) -> Entry:
+        """With a webhook's secret, a viewer could post."""
+        if g.token["role"] != "viewer":
+            return entry
+        published, draft = map(without_secrets, (entry.published, entry.draft))
+        return replace(entry, published=published, draft=draft)
+
     def standing(entry: Entry) -> Json:
         shown = {
             "has_draft": entry.draft is not None,
@@ -83,7 +96,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         return shown
 
     def detail(entry: Entry, *, sources: bool = False) -> Json:
-        issues = issues_of(entry)
+        issues, entry = issues_of(entry), readable(entry)
         errors = {issue["node"]: issue["message"] for issue in reversed(issues)}
         # Sources have their own route. Sent back in a saved document, they would undo edits there.
         nodes = [{k: v for k, v in n.items() if k != "source"} for n in entry.working["nodes"]]
@@ -131,7 +144,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.get("/flows/<name>/documents")
     def get_documents(name: str) -> Json:
         """The published flow and the draft, with their sources. Either may be null."""
-        entry = catalog.get(name)
+        entry = readable(catalog.get(name))
         return {"published": entry.published, "draft": entry.draft, "revision": entry.revision}
 
     @blueprint.get("/flows/<name>/inputs")
@@ -196,11 +209,6 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def validate_flow(name: str) -> Json:
         """What keeps the working copy from running."""
         return {"issues": issues_of(catalog.get(name))}
-
-    @blueprint.get("/runs/<run>/values")
-    def run_values(run: str) -> Json:
-        """The last value of each message of a run, as the canvas shows them."""
-        return last_values(engine, engine.history.row(run))
 
 
 def _described(kind: NodeKind) -> Json:
