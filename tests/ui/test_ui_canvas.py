@@ -247,7 +247,7 @@ def test_a_strangers_kind_gets_a_form_from_its_schema(tab, engine, name):
     tab.button("Add to draft").click()
 
     expect(page.get_by_label("wall", exact=True)).to_have_accessible_description(
-        re.compile("^Miss")
+        re.compile("wall: Missing")
     )
     fill(page, wall="12", coats=str(HUGE), brush='{"width": 2.0}')
     page.get_by_label("colour").select_option("blue")
@@ -280,7 +280,7 @@ def test_a_run_shows_on_the_graph_as_it_goes(tab, engine, name, tmp_path):
 
 
 def test_a_live_flow_is_watched_and_steered(tab, engine, name):
-    source = "def process(x):\n    print('got', x)\n    return {'y': 8 / x}"
+    source = "def process(x):\n    print('wait\\r\\033[1mgot\\033[0m', x)\n    return {'y': 8 / x}"
     engine.publish(name, [node("work", source, ["x"], ["y"])], {"x": None}, mode="live")
     page = tab.open(f"/flows/{name}")
 
@@ -298,7 +298,7 @@ def test_a_live_flow_is_watched_and_steered(tab, engine, name):
     expect(tab.region("In trouble")).to_contain_text("ZeroDivisionError")
     tab.region("In trouble").get_by_role("link").click()
     expect(tab.region("Traceback")).to_contain_text("8 / x")
-    expect(tab.region("Logs")).to_contain_text("got 2.0")
+    expect(tab.region("Logs")).to_contain_text(re.compile(r"^got 2.0"))
     expect(tab.region("Node work")).to_contain_text("2 executions")
     tab.button("Trigger").click()
     expect(tab.region("Node work")).to_contain_text("3 executions")

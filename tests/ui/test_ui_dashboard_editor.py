@@ -88,6 +88,16 @@ def test_widgets_are_moved_and_resized_and_others_make_room(tab, engine, name):
     assert not engine.client.get_dashboard(name)["has_draft"]
 
 
+def test_widgets_keep_their_share_of_the_width_on_other_columns(tab, engine, name):
+    page = tab.open(publish(engine, name, note("a", 0, 0, 8, 2), note("b", 8, 0, 4, 2)) + "?edit=1")
+
+    for columns in ("1", "24"):
+        page.get_by_label("Columns").select_option(columns)
+
+    assert boxes(tab, name) == {"a": (0, 0, 16, 2), "b": (16, 0, 8, 2)}
+    assert engine.client.get_dashboard(name, draft=True)["columns"] == 24
+
+
 def test_a_stale_edit_is_a_conflict_that_loses_neither_side(tab, engine, name):
     page = tab.open(publish(engine, name, note("a", 0, 0, 4, 2)) + "?edit=1")
     title = page.get_by_label("Dashboard title")

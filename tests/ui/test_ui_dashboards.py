@@ -95,6 +95,35 @@ def test_widgets_fill_in_as_the_newest_run_trains(tab, engine, tmp_path):
     expect(tab.region("score").get_by_role("img")).to_have_accessible_name("75% of the scale")
 
 
+def test_text_and_images_show_while_their_node_goes_on(tab, engine, tmp_path):
+    source = f"""
+    import os, time, fluksio
+    def process(gate):
+        yield {{"sample": fluksio.save_artifact({base64.b64decode(PIXEL)!r})}}
+        while not os.path.exists(gate):
+            yield {{"phase": "warming up"}}
+            time.sleep(0.05)
+        return {{"phase": "done", "sample": fluksio.save_artifact(b"no picture")}}
+    """
+    provides = [stream("phase:str"), stream("sample:image")]
+    name = engine.single(source, provides, {"gate:str": str(tmp_path / "gate")})
+    run = engine.start(name)
+    eventually(lambda: engine.client.image_ports(run.id)[0]["count"])
+    tab.open(f"/dashboards/{engine.client.dashboard_from_flow(name)['name']}")
+    picture = tab.region("sample").get_by_role("img")
+
+    shows(tab, "phase", "warming up")
+    expect(picture).to_have_js_property("naturalWidth", 1)
+    (tmp_path / "gate").touch()
+    shows(tab, "phase", "done")
+    expect(tab.region("sample")).to_contain_text("cannot show this image")
+
+    (tmp_path / "gate").unlink()
+    run = engine.start(name)
+    expect(picture).to_have_js_property("naturalWidth", 1)
+    run.cancel()
+
+
 def test_pinned_charts_keep_their_own_runs_and_take_in_new_ones(tab, engine, train):
     first, second = sweep(engine, train, lr=[1.0, 2.0])
     pins = {

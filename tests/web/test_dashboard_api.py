@@ -198,7 +198,7 @@ def test_from_flow_says_what_did_not_fit(either):
 def values(engine, run, *names):
     wanted = ",".join(name if ":" in name else f"{run['flow']}.{name}" for name in names)
     found = engine.http("GET", f"/runs/values?ids={run.id}&names={wanted.replace(':', '.')}")
-    return {name.partition(".")[2]: value for name, value in found.json[run.id].items()}
+    return {name.partition(".")[2]: shown["value"] for name, shown in found.json[run.id].items()}
 
 
 def test_a_runs_values_include_inputs_and_what_is_no_output(either, train):

@@ -107,7 +107,7 @@ def test_a_runs_values_include_those_between_its_nodes(engine, name):
     then = node("then", failing, ["small:list"], [stream("seen"), "never"])
     run = engine.execute(engine.publish(name, [first, then], {"lr": 0.5}, outputs=["never"]))
 
-    values = engine.client.request("GET", f"/runs/{run.id}/values")
+    values = engine.client.request("GET", f"/runs/values?ids={run.id}")[run.id]
 
     assert math.isnan(values.pop(f"{name}.loss")["value"])
     expected = {"lr": {"value": 0.5}, "small": {"value": [0.5]}, "large": {}, "seen": {"value": 7}}
@@ -121,9 +121,23 @@ def test_a_secret_that_nodes_hand_on_is_not_among_the_values(engine, name):
     then = node("then", "def process(header): return {'said': 'ok'}", ["header:str"], ["said:str"])
     run = engine.execute(engine.publish(name, [first, then], outputs=["said"]))
 
-    values = engine.http("GET", f"/runs/{run.id}/values").json
+    for names in ("", f"{name}.header,{name}.said"):
+        values = engine.http("GET", f"/runs/values?ids={run.id}&names={names}").json[run.id]
 
-    assert values == {f"{name}.header": {}, f"{name}.said": {"value": "ok"}}
+        assert values == {f"{name}.header": {}, f"{name}.said": {"value": "ok"}}
+
+
+def test_nor_is_a_secret_that_a_run_was_given_as_an_override(engine, name):
+    engine.http("PUT", "/secrets/token", {"value": "hunter2"})
+    source = "def process(key): return {'login': {'key': key, 'tries': 3}, 'done': 1}"
+    work = node("work", source, [], ["login:record", "done"], params={"key": ""})
+    engine.publish(name, [work], outputs=["done"])
+    run = engine.execute(name, **{"work.key": {"$secret": "token"}})
+
+    names = [f"{name}.login{path}" for path in ("", ".key", ".tries")]
+    values = engine.http("GET", f"/runs/values?ids={run.id}&names={','.join(names)}").json[run.id]
+
+    assert [values[name] for name in names] == [{}, {}, {"value": 3}]
 
 
 def test_the_manuals_example_of_a_revision(engine):

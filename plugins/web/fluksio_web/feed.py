@@ -21,10 +21,16 @@ class Feed:
         self.narrow()
 
     def narrow(
-        self, flow: str = "", runs: Collection[str] = (), types: Collection[str] = (), of: str = ""
+        self,
+        flow: str = "",
+        runs: Collection[str] = (),
+        types: Collection[str] = (),
+        of: str = "",
+        names: Collection[str] = (),
     ) -> None:
-        """`of` is "runs" or "live", to hear only of those."""
+        """`of` is "runs" or "live", to hear only of those; `names` the messages, of values."""
         self._flow, self._runs, self._types, self._of = flow, set(runs), set(types), of
+        self._names = set(names)
 
     def __enter__(self) -> Self:
         self._unsubscribe = self._transport.subscribe(EVENTS, self._hear)
@@ -39,6 +45,7 @@ class Feed:
             or (self._runs and event.get("run") not in self._runs)
             or (self._types and event["type"] not in self._types)
             or (self._of and self._of != ("runs" if event.get("run") else "live"))
+            or (self._names and event["type"] == "values" and event["name"] not in self._names)
         ):
             return
         weight = 1 + len(event.get("values", ())) + len(event.get("text", "")) // 100

@@ -1,26 +1,22 @@
 """Dashboards: drafts and publishing, and what their widgets read."""
 
-from typing import Any
-
 from flask import request
-from marshmallow import ValidationError, fields, validate, validates_schema
-from webargs.fields import DelimitedList
+from marshmallow import fields
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.model import Flow
-from fluksio_core.flows.schema import StrictSchema, Whole, is_text
+from fluksio_core.flows.schema import StrictSchema, Whole
 from fluksio_core.runs.history import iso
 from fluksio_web.blueprint import ApiBlueprint, read_body
+from fluksio_web.dashboards import readings
 from fluksio_web.dashboards.generating import dashboard_for, ports_of
-from fluksio_web.dashboards.readings import started_runs, values_of
-from fluksio_web.dashboards.schema import MAX_WIDGETS, DashboardSchema, load_dashboard
+from fluksio_web.dashboards.schema import DashboardSchema, load_dashboard
 from fluksio_web.dashboards.store import Dashboard, Dashboards
-from fluksio_web.dashboards.widgets import MAX_RUNS, flows_of
+from fluksio_web.dashboards.widgets import flows_of
 from fluksio_web.routes.flows import counted
 
 DOCUMENT = {"content": {"application/json": {"schema": DashboardSchema}}}
-MAX_STARTED = 500
 
 
 class WhichCopySchema(StrictSchema):
@@ -33,22 +29,6 @@ class ExpectedVersionSchema(StrictSchema):
 
 class FromFlowSchema(StrictSchema):
     force = fields.Boolean(load_default=False)
-
-
-class StartedSchema(StrictSchema):
-    flow = fields.String(validate=is_text)
-    group = fields.String(validate=is_text)
-    limit = fields.Integer(load_default=1, validate=validate.Range(1, MAX_STARTED))
-
-    @validates_schema
-    def one_choice(self, query: Json, **_: Any) -> None:
-        if ("flow" in query) == ("group" in query):
-            raise ValidationError("Give either flow or group.")
-
-
-class RunValuesSchema(StrictSchema):
-    ids = DelimitedList(fields.String(), required=True, validate=validate.Length(max=MAX_RUNS))
-    names = DelimitedList(fields.String(), required=True, validate=validate.Length(max=MAX_WIDGETS))
 
 
 def _described(dashboard: Dashboard, *, draft: bool = True) -> Json:
@@ -69,6 +49,7 @@ def _summary(dashboard: Dashboard) -> Json:
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     dashboards = Dashboards(engine.database)
+    readings.add_routes(blueprint, engine)
 
     @blueprint.get("/dashboards")
     def list_dashboards() -> Json:
@@ -123,25 +104,13 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def bindable_messages() -> Json:
         """The messages of every published flow, live or batch."""
         flows = (Flow(entry.published) for entry in engine.catalog.entries() if entry.published)
+        activates = bool(engine.hook.web_snapshot.get_hookimpls())
         return counted(
             [
                 {"name": f"{flow.name}.{name}", "flow": flow.name, "version": flow.version}
-                | {"live": flow.mode == "live", "input": name not in flow.providers}
+                | {"live": activates and flow.mode == "live", "input": name not in flow.providers}
                 | {"dtype": port.dtype, "stream": port.stream}
                 for flow in flows
                 for name, port in ports_of(flow).items()
             ]
         )
-
-    @blueprint.get("/runs/started")
-    @blueprint.arguments(StartedSchema, location="query")
-    def list_started_runs(query: Json) -> list[Json]:
-        """The newest runs of a flow or a sweep that have begun."""
-        return started_runs(engine, **query)
-
-    @blueprint.get("/runs/values")
-    @blueprint.arguments(RunValuesSchema, location="query")
-    def get_run_values(query: Json) -> Json:
-        """By run, the latest value of some messages: inputs, outputs and emitted numbers."""
-        rows = engine.history.rows(query["ids"], missing_ok=True)
-        return {run["id"]: values_of(engine, run, query["names"]) for run in rows}

@@ -29,6 +29,7 @@ class EventFilterSchema(StrictSchema):
     flow = fields.String()
     runs = DelimitedList(fields.String())
     types = DelimitedList(fields.String())
+    names = DelimitedList(fields.String())
     of = fields.String(validate=validate.OneOf(["runs", "live"]))
 
 
@@ -61,12 +62,15 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def flow_socket(connection: Any) -> None:
         """The flow socket."""
         feed = Feed(engine.transport)
-        lists = (request.args.get(name, "").replace(",", " ").split() for name in ("runs", "types"))
-        flow, of, (runs, types) = request.args.get("flow", ""), request.args.get("of", ""), lists
-        feed.narrow(flow, runs, types, of)
+        flow, of = request.args.get("flow", ""), request.args.get("of", "")
+        runs, types, names = (
+            request.args.get(key, "").replace(",", " ").split()
+            for key in ("runs", "types", "names")
+        )
+        feed.narrow(flow, runs, types, of, names)
         with feed:
             parts = [] if runs or of == "runs" else engine.hook.web_snapshot(flow=flow)
-            values = dict(ChainMap(*parts))
+            values = {n: last for n, last in ChainMap(*parts).items() if n in names or not names}
             connection.send(strict_json({"type": "snapshot", "ts": time.time(), "values": values}))
             closing, admitted = False, admission()
             while connection.connected and not closing and admitted():

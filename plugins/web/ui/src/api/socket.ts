@@ -1,8 +1,10 @@
 /** A flow socket that stays connected while the tab is visible. */
+import { isInteger, parse } from "lossless-json";
 import { links, type Query } from "./client";
 
 const FIRST_PAUSE_MS = 300;
 const LONGEST_PAUSE_MS = 5000;
+const LONG_INTEGER = /[:,[]-?\d{16,}[,\]}]/;
 
 /** Each connection opens with a `snapshot`, and a `gap` says that events were dropped. */
 export type SocketEvent = {
@@ -18,7 +20,15 @@ export type SocketEvent = {
   text?: string;
   error?: string;
   values?: Record<string, { value: unknown; ts: number }>;
+  events?: SocketEvent[];
 };
+
+/** The browser's parser is the fast one, but it rounds an integer of more than 53 bits. */
+function read(text: string): SocketEvent {
+  const exactly = (digits: string) =>
+    isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
+  return LONG_INTEGER.test(text) ? (parse(text, null, exactly) as SocketEvent) : JSON.parse(text);
+}
 
 /** `hear` gets the events of each message together. Call what is returned to leave. */
 export function connect(
@@ -42,7 +52,7 @@ export function connect(
     socket = new WebSocket(links.socket(query));
     socket.onmessage = ({ data }) => {
       pause = FIRST_PAUSE_MS;
-      const message = JSON.parse(data);
+      const message = read(data);
       hear(message.events ?? [message]);
     };
     socket.onclose = () => {

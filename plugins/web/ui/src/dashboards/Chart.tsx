@@ -47,7 +47,10 @@ export function Chart({ widget }: { widget: Widget }) {
 function Live({ widget, series }: PartProps) {
   const sources = useSources();
   const [zoom, onZoom] = useState<Range>();
-  const revision = useLive(series.map(({ message }) => messageOf(message)));
+  const revision = useLive(
+    sources.live,
+    series.map(({ message }) => messageOf(message)),
+  );
   const drawing = useMemo(() => drawLive(series, sources.live), [JSON.stringify(series), revision]);
   const lack = lackOf(series[0]?.message ?? "", sources).replace("value", "numbers");
   return <Plot {...{ widget, drawing, lack, zoom, onZoom }} />;

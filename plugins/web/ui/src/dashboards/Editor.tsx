@@ -1,7 +1,7 @@
 import { Undo2 } from "lucide-preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { useView } from "../app/address";
-import { Confirm, Field } from "../parts/forms";
+import { Confirm, Field, Select } from "../parts/forms";
 import { Card } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
 import type { Dashboard, Widget } from "./api";
@@ -11,7 +11,7 @@ import { useDraft } from "./draft";
 import { Handles, KEYS_HINT } from "./Handles";
 import { Heading } from "./Heading";
 import { KINDS } from "./kinds";
-import { boxOf, settled } from "./layout";
+import { boxOf, MOST_COLUMNS, regridded, settled } from "./layout";
 import { Palette } from "./Palette";
 import { Settings } from "./Settings";
 import { SourcesContext, useSourcesOf } from "./sources";
@@ -25,6 +25,19 @@ function explained(error: string, widgets: Widget[]) {
     return widget ? `“${titleOf(widget)}”, ` : path;
   });
   return { faulty, text };
+}
+
+function Columns(props: { dashboard: Dashboard; onChange: (changes: Partial<Dashboard>) => void }) {
+  const { columns, widgets } = props.dashboard;
+  // Arrow keys pass through every count. Each is scaled from the first, so that no rounding adds up.
+  const scaled = useRef<{ widgets: Widget[]; columns: number; to: Widget[] }>(undefined);
+  function choose(count: string) {
+    const from = scaled.current?.to === widgets ? scaled.current : { widgets, columns };
+    scaled.current = { ...from, to: regridded(from.widgets, from.columns, Number(count)) };
+    props.onChange({ columns: Number(count), widgets: scaled.current.to });
+  }
+  const counts = Array.from({ length: MOST_COLUMNS }, (_, index) => String(index + 1));
+  return <Select label="Columns" value={String(columns)} options={counts} onChoose={choose} />;
 }
 
 export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: string[] }) {
@@ -179,6 +192,7 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
                 placeholder={dashboard.name}
                 onText={(title) => edit({ title })}
               />
+              <Columns dashboard={dashboard} onChange={edit} />
               <small id={KEYS_HINT} class="muted">
                 Click a widget for its settings. Drag it to move it, and its corner to resize it.
                 Arrow keys move it too, with Shift they resize it, and Delete removes it.

@@ -1,5 +1,8 @@
 import { get, list, part, type Query, send } from "../api/client";
-import type { Run, Value, Values } from "../api/types";
+import type { Run, Value } from "../api/types";
+import { flows } from "../flows/api";
+import type { RunValues } from "../flows/types";
+import { imagePorts } from "../images/api";
 
 export type Control = "button" | "switch" | "slider" | "input" | "dropdown";
 export type WidgetType = "chart" | "stat" | "gauge" | "markdown" | "image" | Control;
@@ -107,10 +110,17 @@ export const dashboards = {
   bindable: () => list<Bindable>("/dashboards/bindable-messages"),
 
   startedRuns: (query: Query) => get<Run[]>("/runs/started", query),
-  runValues: async (ids: string[], names: string[]): Promise<Record<string, Values>> =>
-    ids.length && names.length ? get("/runs/values", { ids, names }) : {},
+  runValues: async (ids: string[], names: string[]): Promise<Record<string, RunValues>> =>
+    ids.length && names.length ? flows.runValues(ids, names) : {},
+  /** The newest image that a run has emitted, on an engine that keeps those. */
+  async emittedImage(run: string, name: string): Promise<Value | undefined> {
+    const ports = await imagePorts(run).catch(() => []);
+    const count = ports.find((port) => port.name === name)?.count;
+    if (!count) return undefined;
+    const path = `/runs/${part(run)}/images/${part(name)}`;
+    return (await get<{ reference: Value }[]>(path, { start: count - 1, limit: 1 }))[0]?.reference;
+  },
 
   history: async (message: string) =>
     (await get<{ points: Point[] }>(`/messages/${part(message)}/history`)).points,
-  post: (message: string, value: unknown) => send("POST", `/messages/${part(message)}`, { value }),
 };

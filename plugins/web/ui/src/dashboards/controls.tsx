@@ -5,10 +5,11 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useRights } from "../api/hooks";
 import type { Value } from "../api/types";
 import { exact, rounded } from "../app/format";
+import { flows } from "../flows/api";
 import { Form } from "../parts/forms";
 import { Message } from "../parts/states";
 import { readField, textOf } from "../submit/fields";
-import { dashboards, type Widget } from "./api";
+import type { Widget } from "./api";
 import { bindingOf, numberOf, titleOf } from "./bindings";
 import { scaleOf } from "./readouts";
 import { useReading, useSources } from "./sources";
@@ -43,7 +44,7 @@ function useControl(widget: Widget) {
     setSent(mine);
     line.current = line.current.then(async () => {
       if (newest.current !== mine && !everyOne) return;
-      const refusal = await dashboards.post(target, value).then(
+      const refusal = await flows.post(target, value).then(
         () => "",
         (problem: Error) => problem.message,
       );
@@ -54,7 +55,7 @@ function useControl(widget: Widget) {
 
   let hint = "";
   if (!chosen && !message) hint = reading.lack;
-  else if (!chosen && !message?.live) hint = "Only a live flow takes messages.";
+  else if (!chosen && !message?.live) hint = "Only a flow that is live takes messages.";
   return {
     name: titleOf(widget),
     value: (sent ? sent.value : reading.value) as Value | undefined,

@@ -66,7 +66,7 @@ export async function drawRuns(
     const names = fullNames(series, own).filter(isBinding);
     const values = await dashboards.runValues(idsOf(own), names);
     return own.flatMap((subject) =>
-      (linesIn(Object.values(values[subject.run.id] ?? {})[0]) ?? []).map((line) => {
+      (linesIn(Object.values(values[subject.run.id] ?? {})[0]?.value) ?? []).map((line) => {
         xLabel = "x";
         return { ...line, subject, name: line.label || labelOf(series) };
       }),

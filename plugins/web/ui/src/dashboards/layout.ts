@@ -1,6 +1,7 @@
 /** Boxes on the grid: none overlaps another, and none sticks out. */
 import type { Box, Widget } from "./api";
 
+export const MOST_COLUMNS = 48;
 const MOST_HEIGHT = 24;
 const MOST_ROWS = 2400;
 
@@ -39,6 +40,17 @@ export function settled(widgets: Widget[], held?: { id: string; box: Box }): Wid
     boxes.set(widget.id, box);
   }
   return widgets.map((widget) => ({ ...widget, layout: { lg: boxes.get(widget.id) as Box } }));
+}
+
+/** On a grid of other columns, each widget keeps its share of the width as nearly as it can. */
+export function regridded(widgets: Widget[], before: number, columns: number): Widget[] {
+  const edge = (at: number) => Math.round((at * columns) / before);
+  const scaled = widgets.map((widget) => {
+    const box = boxOf(widget);
+    const x = Math.min(edge(box.x), columns - 1);
+    return { ...widget, layout: { lg: { ...box, x, w: Math.max(1, edge(box.x + box.w) - x) } } };
+  });
+  return settled(scaled);
 }
 
 /** The first free place for a new widget, in reading order. */

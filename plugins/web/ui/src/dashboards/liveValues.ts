@@ -8,6 +8,7 @@ import { flowOf, linesIn, unique } from "./bindings";
 /** As many as the engine keeps. */
 const MOST_POINTS = 1000;
 const RESYNC_MS = 1000;
+const LONGEST_NAMES = 3000;
 
 export class LiveValues {
   /** Has a new value after each frame in which something arrived. */
@@ -28,21 +29,27 @@ export class LiveValues {
     return this.points.get(message)?.slice(-MOST_POINTS) ?? [];
   }
 
-  /** Follow these messages, with the past of those that are charted, until the result is called. */
-  follow(messages: string[], charted: string[]): () => void {
+  /**
+   * Follow these messages, with the past of those that are charted, until the result is called.
+   * With `runs`, what those emit is followed in place of live state.
+   */
+  follow(messages: string[], charted: string[], runs?: string[]): () => void {
     this.points = new Map(messages.map((name) => [name, this.points.get(name) ?? []]));
     this.charted = new Set(charted);
     if (!messages.length) return () => {};
     const [first, ...others] = unique(messages.map(flowOf));
-    const query = { flow: others.length ? "" : first, of: "live", types: ["values"] };
+    const source = runs ? { runs } : { flow: others.length ? "" : first, of: "live" };
+    // Of very many names the address would be too long for a proxy.
+    const names = messages.join().length <= LONGEST_NAMES ? messages : [];
+    const query = { ...source, names, types: ["values"] };
     let timer: number | undefined;
 
     const hear = (events: SocketEvent[]) => {
       for (const event of events) {
-        if (event.type === "snapshot") this.restart(event.values ?? {});
+        if (event.name) this.add(event.name, { ts: event.ts, value: event.value as Value });
+        else if (event.type === "snapshot") this.restart(event.values ?? {});
         // What was dropped may be a message's last value, and a new connection brings those.
         else if (event.type === "gap") timer ??= setTimeout(reconnect, RESYNC_MS);
-        else if (event.name) this.add(event.name, { ts: event.ts, value: event.value as Value });
       }
     };
     let leave = connect(query, hear);
@@ -77,7 +84,9 @@ export class LiveValues {
 
   private add(name: string, point: Point): void {
     const points = this.points.get(name);
-    if (!points) return;
+    // The snapshot may be ahead of the first events, and so may one process be of another.
+    if (!points || point.ts < (points.at(-1)?.ts ?? 0)) return;
+    if (point.ts === points.at(-1)?.ts) points.pop();
     if (!this.charted.has(name) || linesIn(point.value)) points.length = 0;
     if (points.push(point) > 2 * MOST_POINTS) points.splice(0, MOST_POINTS);
     this.tell();

@@ -1,10 +1,8 @@
 /** The widgets that show one value: stat, gauge and image. */
 import { useState } from "preact/hooks";
-import { api, links } from "../api/client";
-import { useQuery } from "../api/hooks";
 import type { Artifact, Value } from "../api/types";
 import { exact, rounded } from "../app/format";
-import { Loaded } from "../parts/states";
+import { Preview } from "../run/Artifacts";
 import { ValueList } from "../run/ValueList";
 import type { Config, Widget } from "./api";
 import { bindingOf, isRecord, numberOf, titleOf } from "./bindings";
@@ -12,8 +10,6 @@ import { useReading } from "./sources";
 
 const LONGEST_TEXT = 2000;
 const LARGE_TEXT = 24;
-const SVG = "image/svg+xml";
-const MOST_SVG_BYTES = 2 * 1024 * 1024;
 
 export const scaleOf = ({ min = 0, max = 100 }: Config) => ({ min, max });
 
@@ -68,28 +64,20 @@ export function Gauge({ widget }: { widget: Widget }) {
 
 export function Image({ widget }: { widget: Widget }) {
   const { value, lack } = useReading(bindingOf(widget));
+  // One image follows another in the same element, which does not flicker, unless one was broken.
+  const [broken, setBroken] = useState("");
   if (value === undefined) return <p class="lack">{lack}</p>;
   if (!isReference(value))
     return <p class="lack">This value is not an image. Give what save_artifact returns.</p>;
   const file = value as unknown as Artifact;
-  const name = titleOf(widget);
-  const drawn = file.media_type === SVG || String(file.name).toLowerCase().endsWith(".svg");
-  if (drawn && file.size <= MOST_SVG_BYTES) return <Svg name={name} file={file} />;
   // Browsers tell one raster format from another by the bytes.
-  return <Picture name={name} source={links.preview(file.digest, "image/png")} />;
-}
-
-function Svg({ name, file }: { name: string; file: Artifact }) {
-  const load = async () => encodeURIComponent(await api.textHead(file, MOST_SVG_BYTES));
+  const filename = /\.svg$/i.test(file.name) ? file.name : "image.png";
   return (
-    <Loaded query={useQuery(file.digest, load)}>
-      {(text) => <Picture name={name} source={`data:${SVG},${text}`} />}
-    </Loaded>
+    <div class="picture" onErrorCapture={() => setBroken(file.digest)}>
+      <Preview
+        key={broken === file.digest}
+        artifact={{ ...file, name: titleOf(widget), filename }}
+      />
+    </div>
   );
-}
-
-function Picture({ name, source }: { name: string; source: string }) {
-  const [broken, setBroken] = useState("");
-  if (broken === source) return <p class="lack">The browser cannot show this file as an image.</p>;
-  return <img src={source} alt={name} onError={() => setBroken(source)} />;
 }

@@ -3,14 +3,18 @@ import { createContext } from "preact";
 import { useContext, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { api } from "../api/client";
 import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
-import { isPending, type Run, type Value, type Values } from "../api/types";
+import { isPending, type Run, type Value } from "../api/types";
 import { shortId } from "../app/format";
 import { colorOf } from "../charts/scales";
 import { MOST_RUNS, type Subject } from "../compare/Curves";
 import { subjectsOf } from "../compare/subjects";
+import type { RunValues } from "../flows/types";
+import { isNumeric } from "../submit/fields";
 import { type Bindable, dashboards, type Widget } from "./api";
 import { bindingOf, flowOf, isBinding, messageOf, seriesOf, unique, valueAt } from "./bindings";
 import { LiveValues } from "./liveValues";
+
+const NOT_SHOWN = "This value is not shown: it is too large, or its flow uses secrets.";
 
 export interface Sources {
   /** Whether the page was opened against runs. */
@@ -18,7 +22,9 @@ export interface Sources {
   messages: Bindable[];
   subjects: Subject[];
   /** Of the first run of each flow. */
-  values: Values;
+  values: RunValues;
+  /** What those runs emit while they go on, of which the engine stores only numbers and images. */
+  emitted: LiveValues;
   live: LiveValues;
   isLive: (name: string) => boolean;
 }
@@ -42,12 +48,32 @@ async function newestOf(flows: string[]): Promise<Subject[]> {
   return found.flat().map((run) => ({ run, label: shortId(run.id), color: colorOf(0) }));
 }
 
-async function withValues(subjects: Subject[], names: string[]) {
-  const firsts = unique(names.map(flowOf)).flatMap(
-    (flow) => subjects.find(({ run }) => run.flow === flow)?.run.id ?? [],
-  );
+const firstOf = (subjects: Subject[], name: string) =>
+  subjects.find(({ run }) => run.flow === flowOf(name))?.run;
+
+async function withValues(subjects: Subject[], names: string[], images: string[]) {
+  const firsts = unique(names.flatMap((name) => firstOf(subjects, name)?.id ?? []));
   const byRun = await dashboards.runValues(firsts, names);
-  return { subjects, values: Object.assign({}, ...Object.values(byRun)) as Values };
+  const values: RunValues = Object.assign({}, ...Object.values(byRun));
+  for (const name of images) {
+    const run = !values[name] && firstOf(subjects, name);
+    const value = run && (await dashboards.emittedImage(run.id, name));
+    if (value) values[name] = { value };
+  }
+  return { subjects, values };
+}
+
+/** Numbers are read with the rest of a run, and so cannot flood the page. */
+function useEmitted(subjects: Subject[], names: string[], messages: Bindable[]): LiveValues {
+  const numbers = messages.flatMap(({ name, dtype }) => (isNumeric(dtype) ? name : []));
+  const going = unique(names.map(messageOf)).flatMap((name) => {
+    const run = firstOf(subjects, name);
+    return run && isPending(run) && !numbers.includes(name) ? { name, run: run.id } : [];
+  });
+  const [wanted, runs] = [going.map(({ name }) => name), unique(going.map(({ run }) => run))];
+  const emitted = useMemo(() => new LiveValues(), [runs.join()]);
+  useLayoutEffect(() => emitted.follow(wanted, [], runs), [emitted, wanted.join()]);
+  return emitted;
 }
 
 /** `sources` is there once it is known what is live and which runs are shown. */
@@ -62,14 +88,19 @@ export function useSourcesOf(widgets: Widget[], ids: string[]) {
   const charted = widgets.flatMap(seriesOf).map(({ message }) => message);
   const names = single.filter((name) => !isLive(name));
   const flows = unique([...single, ...charted].filter((name) => !isLive(name)).map(flowOf));
+  const images = names.filter((name) =>
+    messages?.some((m) => m.name === name && m.dtype === "image"),
+  );
   const shown = useQuery(
     messages && [ids, flows, names],
-    async () => messages && withValues(await (chosen ? subjectsFor(ids) : newestOf(flows)), names),
+    async () =>
+      messages && withValues(await (chosen ? subjectsFor(ids) : newestOf(flows)), names, images),
     {
       follows: (run) => (chosen ? ids.some((id) => run.startsWith(id)) : flows.length > 0),
       pollMs: (data) => pace(data?.subjects ?? []),
     },
   );
+  const emitted = useEmitted(shown.data?.subjects ?? [], names, messages ?? []);
 
   const live = useMemo(() => new LiveValues(), []);
   const known = new Set(messages?.map(({ name }) => name));
@@ -80,13 +111,12 @@ export function useSourcesOf(widgets: Widget[], ids: string[]) {
   const versions = messages?.flatMap(({ name, version }) => (wanted.includes(name) ? version : []));
   useLayoutEffect(() => live.follow(wanted, recalled), [`${wanted} ${recalled} ${versions}`]);
 
-  const data = messages && shown.data && { ...shown.data, chosen, messages, live, isLive };
+  const data = messages && shown.data && { ...shown.data, chosen, messages, emitted, live, isLive };
   return { data, error: bindable.error ?? shown.error, stale: shown.stale };
 }
 
-/** Draw again, at most once a frame, when one of these live messages has changed. */
-export function useLive(messages: string[]): number {
-  const { live } = useSources();
+/** Draw again, at most once a frame, when one of these messages has changed. */
+export function useLive(live: LiveValues, messages: string[]): number {
   const [revision, setRevision] = useState(0);
   useLayoutEffect(() => {
     const state = () => messages.flatMap((name) => [live.last(name), live.first(name)]);
@@ -125,12 +155,13 @@ export function lackOf(name: string, { chosen, messages, subjects, isLive }: Sou
 /** The one value that a tile or a control shows. */
 export function useReading(name: string): Reading {
   const sources = useSources();
-  useLive(sources.isLive(name) ? [messageOf(name)] : []);
-  const lack = lackOf(name, sources);
-  if (sources.isLive(name)) {
-    const last = sources.live.last(messageOf(name));
-    return { value: valueAt(name, last?.value), ts: last?.ts, lack };
-  }
-  const run = sources.subjects.find((subject) => subject.run.flow === flowOf(name))?.run;
-  return { value: isBinding(name) ? sources.values[name] : undefined, run, lack };
+  const heard = sources.isLive(name) ? sources.live : sources.emitted;
+  useLive(heard, [messageOf(name)]);
+  const last = heard.last(messageOf(name));
+  const [value, lack] = [valueAt(name, last?.value), lackOf(name, sources)];
+  if (sources.isLive(name)) return { value, ts: last?.ts, lack };
+  const run = firstOf(sources.subjects, name);
+  const stored = isBinding(name) ? sources.values[name] : undefined;
+  if (stored && stored.value === undefined) return { run, lack: NOT_SHOWN };
+  return { value: value === undefined ? stored?.value : value, run, lack };
 }

@@ -3,7 +3,7 @@ import { counted, exact, rounded } from "../app/format";
 import { Status } from "../parts/Status";
 import type { NodeActivity } from "./activity";
 import type { Card } from "./drawing";
-import type { Issue, Reading } from "./types";
+import { type Issue, isOfPort, type Reading } from "./types";
 
 const LONGEST_PREVIEW = 40;
 
@@ -52,7 +52,7 @@ export function NodeFace({
   unsaved,
   readingOf,
 }: CardProps) {
-  const faulty = (message: string) => issues.some(({ port }) => port === message);
+  const faulty = (message: string) => issues.some((issue) => isOfPort(issue, [message]));
   return (
     <>
       <span class="head">

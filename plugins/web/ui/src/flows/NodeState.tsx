@@ -2,8 +2,9 @@
 import { Zap } from "lucide-preact";
 import { useChange, useRights } from "../api/hooks";
 import type { Value } from "../api/types";
-import { counted, duration, rounded } from "../app/format";
+import { counted, duration } from "../app/format";
 import { Notice } from "../parts/states";
+import { Output } from "../run/Nodes";
 import { ValueList } from "../run/ValueList";
 import { type Activity, useReadings } from "./activity";
 import { flows } from "./api";
@@ -59,9 +60,7 @@ function Text({ title, text }: { title: string; text?: string }) {
   return (
     <div class="entries">
       <h3>{title}</h3>
-      <section class="output" aria-label={title} tabIndex={0}>
-        <pre>{text}</pre>
-      </section>
+      <Output label={title} text={text} />
     </div>
   );
 }
@@ -78,10 +77,7 @@ export function Values({ title, flow, messages, activity }: ValuesProps) {
   function shown(name: string): Value {
     const reading = readingOf(qualified(flow, name));
     if (reading?.value === undefined) return reading ? "not shown here" : "–";
-    // The socket's parser rounds such integers. The next reading of the state has every digit.
-    const { value } = reading;
-    const inexact = Number.isInteger(value) && !Number.isSafeInteger(value);
-    return inexact && Math.abs(value as number) < 1e21 ? `about ${rounded(value)}` : value;
+    return reading.value;
   }
   if (!messages.length) return null;
   return (

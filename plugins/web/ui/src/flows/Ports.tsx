@@ -3,7 +3,7 @@ import { Plus, X } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Field, Select, Toggle } from "../parts/forms";
 import { type Mistakes, NEW_PORT, type PortForm } from "./forms";
-import { DTYPES, type Issue, local } from "./types";
+import { DTYPES, type Issue, isOfPort, local } from "./types";
 
 const AT_FIRST = 30;
 const WORDS = {
@@ -58,7 +58,7 @@ function PortRow(props: PortsProps & { port: PortForm; index: number }) {
   const set = (changes: Partial<PortForm>) => onChange(ports.with(index, { ...port, ...changes }));
   const mistake = (field: string) => mistakes.get(`${side}.${index}.${field}`);
   const names = [local(flow, port.name), port.port];
-  const issue = issues.find((found) => found.port && names.includes(found.port));
+  const issue = issues.find((found) => isOfPort(found, names));
   const label = `${WORDS[side].one} ${index + 1}`;
   const timed = port.interval || port.stream || (live && side !== "inputs");
   return (

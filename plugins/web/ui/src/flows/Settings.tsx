@@ -15,15 +15,6 @@ interface SettingsProps {
   onChange: (settings: Setting[]) => void;
 }
 
-function issueWith(setting: string, issues: Issue[]): string | undefined {
-  // A schema's complaints come as one issue, in sentences that start with the setting's name.
-  const sentences = issues
-    .filter(({ code }) => code === "bad_setting")
-    .flatMap(({ message }) => message.split(/(?<=[.:]) (?=\S+: )/));
-  const own = sentences.find((sentence) => sentence.startsWith(`${setting}: `));
-  return own?.slice(setting.length + 2) ?? issues.find(({ port }) => port === setting)?.message;
-}
-
 export function Settings({ schema, settings, mistakes, issues, onChange }: SettingsProps) {
   const { mayChange } = useRights();
   const secrets = useQuery("secrets", async () => (mayChange ? api.secrets() : [])).data ?? [];
@@ -35,7 +26,7 @@ export function Settings({ schema, settings, mistakes, issues, onChange }: Setti
       name,
       secrets,
       text: settings[index]?.text ?? "",
-      error: mistakes.get(`params.${index}`) ?? issueWith(name, issues),
+      error: mistakes.get(`params.${index}`) ?? issues.find(({ port }) => port === name)?.message,
       onText(text: string) {
         if (index < 0) onChange(text ? [...settings, { name, text }] : settings);
         else if (!text && known.has(name)) onChange(settings.toSpliced(index, 1));

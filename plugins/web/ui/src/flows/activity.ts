@@ -39,7 +39,7 @@ async function readLive(name: string): Promise<Snapshot> {
 async function readRun(id: string): Promise<Snapshot> {
   // In this order, so that a finished run comes with all its values.
   const run = await api.run(id);
-  const values = Object.entries(await flows.runValues(id));
+  const values = Object.entries((await flows.runValues([run.id]))[run.id] ?? {});
   const ts = isPending(run) ? 0 : Number.POSITIVE_INFINITY;
   const nodes = run.nodes.map(({ node, status, error, logs, duration_ms }) => {
     return [bare(node), { status, traceback: error, logs, duration_ms }] as const;

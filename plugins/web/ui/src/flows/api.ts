@@ -9,9 +9,9 @@ import {
   send,
   session,
 } from "../api/client";
-import type { Run, Value } from "../api/types";
+import type { Run } from "../api/types";
 import { readJson, writeJson } from "./json";
-import type { Definition, Documents, Flow, Kind, Listed, LiveState } from "./types";
+import type { Definition, Documents, Flow, Kind, Listed, LiveState, RunValues } from "./types";
 
 const path = (name: string, rest = "") => `/flows/${part(name)}${rest}`;
 
@@ -42,7 +42,9 @@ export const flows = {
   delete: (name: string, revision: string) => exactly("DELETE", path(name), { revision }),
 
   latestRun: async (flow: string) => (await get<Run[]>("/runs", { flow, limit: 1 }))[0],
-  runValues: (run: string) => get<Record<string, { value?: Value }>>(`/runs/${part(run)}/values`),
+  /** By run and message. Without `names`, of every message. One that is not shown has no `value`. */
+  runValues: (ids: string[], names?: string[]) =>
+    get<Record<string, RunValues>>("/runs/values", { ids, names }),
 
   /** Undefined on an engine without live flows. */
   state: (name: string) =>

@@ -56,6 +56,10 @@ export interface Issue {
   port: string | null;
 }
 
+/** The `port` of a bad setting is that setting, which may share its name with a message. */
+export const isOfPort = ({ code, port }: Issue, names: string[]) =>
+  code !== "bad_setting" && port !== null && names.includes(port);
+
 interface Standing {
   has_draft: boolean;
   published: boolean;
@@ -105,6 +109,8 @@ export interface Reading {
   value?: Value;
   ts: number;
 }
+
+export type RunValues = Record<string, { value?: Value }>;
 
 export interface LiveNode {
   id: string;

@@ -72,7 +72,7 @@ export function Artifacts({ artifacts }: { artifacts: Artifact[] }) {
   );
 }
 
-function Preview({ artifact }: { artifact: Artifact }) {
+export function Preview({ artifact }: { artifact: Artifact }) {
   const type = imageType(artifact);
   if (type === SVG && artifact.size <= MOST_SVG_BYTES) return <Drawing artifact={artifact} />;
   if (type && type !== SVG)

@@ -13,6 +13,8 @@ import { FlowGraph } from "./FlowGraph";
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's escape codes
 const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
+/** A progress bar draws its line again after each carriage return. */
+const OVERWRITTEN = /(^|\n)[^\n]*\r(?=[^\r\n])/g;
 const NEAR_THE_END = 24;
 
 export function Nodes({ run }: { run: RunDetail }) {
@@ -107,7 +109,7 @@ function Provenance({ record: { cached_from, cache_miss, worker } }: { record: N
 }
 
 /** Text that keeps to its end as it grows, unless the reader has scrolled up. */
-function Output({ label, text, tone }: { label: string; text: string; tone?: string }) {
+export function Output({ label, text, tone }: { label: string; text: string; tone?: string }) {
   const box = useRef<HTMLElement>(null);
   const following = useRef(true);
   useLayoutEffect(() => {
@@ -128,7 +130,7 @@ function Output({ label, text, tone }: { label: string; text: string; tone?: str
       tabIndex={0}
       onScroll={onScroll}
     >
-      <pre>{text.replace(TERMINAL_CODES, "")}</pre>
+      <pre>{text.replace(TERMINAL_CODES, "").replace(OVERWRITTEN, "$1")}</pre>
     </section>
   );
 }
