@@ -53,7 +53,7 @@ def _plugin_verbs() -> dict[str, Any]:
 
 def _usage() -> str:
     helps = {name: text for name, (_, text) in VERBS.items()}
-    helps = helps | {name: verb.help for name, verb in _plugin_verbs().items()} | helps
+    helps = helps | dict(sorted((n, verb.help) for n, verb in _plugin_verbs().items())) | helps
     lines = [f"  {name:<13}{text}" for name, text in helps.items()]
     return "\n".join(["usage: fluksio VERB [--help] ...", "", *lines])
 

@@ -31,7 +31,8 @@ def find_flows(targets: Iterable[str]) -> tuple[list[Declared], dict[str, str]]:
             folder, name = import_name(file, root, in_package=in_package)
             by_folder.setdefault(folder, {})[file] = name
         for folder, names in by_folder.items():
-            with _importing_from([folder, root, f"{root}/src"]), _collecting() as made:
+            folders = [folder, root, f"{root}/src"]
+            with _own_logging(), _importing_from(folders), _collecting() as made:
                 for file, name in names.items():
                     try:
                         for source, declared in _import_flows(name, root, made, packaged):
@@ -75,8 +76,9 @@ def _collecting() -> Iterator[list[Made]]:
 def _importing_from(folders: list[str]) -> Iterator[None]:
     """Import as a script there would, and leave nothing behind for a local engine to inherit."""
     path, environment, cwd = sys.path[:], dict(os.environ), os.getcwd()
-    modules, bytecode = dict(sys.modules), sys.dont_write_bytecode
-    sys.path[:0], sys.dont_write_bytecode = folders, True
+    modules, bytecode, words = dict(sys.modules), sys.dont_write_bytecode, sys.argv
+    # No arguments, as in a runner: a module that parses them as it loads would get ours.
+    sys.path[:0], sys.dont_write_bytecode, sys.argv = folders, True, [""]
     for name in {
         file.removesuffix(".py") for file in os.listdir(folders[0]) if file.endswith(".py")
     }:
@@ -90,11 +92,24 @@ def _importing_from(folders: list[str]) -> Iterator[None]:
         for name in (project_modules().keys() | _bare_packages()) - modules.keys():
             del sys.modules[name]
         sys.modules.update(modules)
-        sys.path[:], sys.dont_write_bytecode = path, bytecode
+        sys.path[:], sys.dont_write_bytecode, sys.argv = path, bytecode, words
         os.chdir(cwd)
         if os.environ != environment:
             os.environ.clear()
             os.environ.update(environment)
+
+
+@contextmanager
+def _own_logging() -> Iterator[None]:
+    """Undo a module's `logging.basicConfig`, or a local engine would write to the project's log."""
+    logging = sys.modules.get("logging")  # too slow to import for this
+    before = logging and (logging.root.handlers[:], logging.root.level)
+    try:
+        yield
+    finally:
+        if logging := sys.modules.get("logging"):
+            logging.root.handlers[:], level = before or ([], logging.WARNING)
+            logging.root.setLevel(level)
 
 
 def _locate(target: str) -> str:

@@ -74,6 +74,35 @@ def repository_of(folder: str) -> str | None:
     return folder
 
 
+def global_excludes(repository: str) -> str:
+    """The path of the user's own ignore file. Git is started only if its settings may name one."""
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    named = [os.environ.get(f"GIT_CONFIG_{scope}", "") for scope in ("SYSTEM", "GLOBAL")]
+    usual = ["/etc/gitconfig", f"{folder}/git/config", "~/.gitconfig", f"{repository}/.git/config"]
+    settings = b""
+    for path in named + usual:
+        with suppress(OSError), open(os.path.expanduser(path), "rb") as file:
+            settings += file.read().lower()
+    question = ("config", "--path", "core.excludesFile")
+    if (b"excludesfile" in settings or b"[include" in settings) and (
+        path := _git(repository, *question).removesuffix("\n")
+    ):
+        return os.path.join(repository, path)
+    return f"{folder}/git/ignore"
+
+
+def _git(folder: str, *words: str) -> str:
+    """What git prints; nothing if it fails or is not installed."""
+    import subprocess
+
+    command = ["git", "--no-optional-locks", *words]
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=30)
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return os.fsdecode(done.stdout)
+
+
 class ProjectTree:
     """Remembers what it read, so that reading an unchanged project again costs only stats."""
 
@@ -84,6 +113,7 @@ class ProjectTree:
         self._files: dict[str, tuple[Stamp | None, str, bytes]] = {}
         self._relative: dict[str, str] = {}
         self._last: Snapshot | None = None
+        self._global_excludes = lru_cache(global_excludes)
 
     def read(self) -> Snapshot:
         files, sources, size = {}, {}, 0
@@ -118,8 +148,8 @@ class ProjectTree:
             return None  # gone or unreadable; whoever imports it will hear why
         return known
 
-    def _with_ignores(self, folder: str, name: str, ignores: Ignores) -> Ignores:
-        known = self._read_file(f"{folder}/{name}")
+    def _with_ignores(self, folder: str, ignores: Ignores) -> Ignores:
+        known = self._read_file(f"{folder}/.gitignore")
         return (*ignores, (folder, known[2])) if known else ignores
 
     def _inherited(self, top: str) -> Ignores:
@@ -127,11 +157,14 @@ class ProjectTree:
         folder = repository_of(top)
         if folder is None:
             return ()
-        ignores = self._with_ignores(folder, ".git/info/exclude", ())
-        if ignores and all(line[:1] in b"#" for line in ignores[0][1].splitlines()):
-            ignores = ()
+        excludes = (self._global_excludes(folder), f"{folder}/.git/info/exclude")
+        texts = [known[2] for path in excludes if (known := self._read_file(path))]
+        # Git's own template is all comments, which is no reason to load the matcher.
+        ignores: Ignores = tuple(
+            (folder, text) for text in texts if any(x[:1] not in b"#" for x in text.splitlines())
+        )
         for name in filter(None, top[len(folder) :].split("/")):
-            ignores = self._with_ignores(folder, ".gitignore", ignores)
+            ignores = self._with_ignores(folder, ignores)
             folder = os.path.join(folder, name)
             if _ignored(folder + "/", ignores):
                 return ()
@@ -142,7 +175,7 @@ class ProjectTree:
             now, known = stamp(folder), self._listings.get(folder)
             ignores = inherited
             if not known or known[3] or now is None or known[0][0] != now:
-                ignores = self._with_ignores(folder, ".gitignore", inherited)
+                ignores = self._with_ignores(folder, inherited)
             if now is None or known is None or known[0] != (now, ignores):
                 listed = self._list(folder, ignores)
                 known = self._listings[folder] = (now, ignores), *listed, ignores is not inherited
@@ -172,16 +205,9 @@ def git_commit(root: str, snapshot: Snapshot) -> str:
     repository = repository_of(root)
     if repository is None:
         return ""
-    import subprocess
-
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "-z"]
-    try:
-        status = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=30)
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    lines = os.fsdecode(status.stdout).split("\0")
+    lines = _git(root, "status", "--porcelain=v2", "--branch", "-z").split("\0")
     commit = lines[0].removeprefix("# branch.oid ")
-    if commit == "(initial)":
+    if commit in ("", "(initial)"):
         return ""
     # Untracked data or output changes no code, so it leaves the commit clean.
     untracked = tuple(os.path.join(repository, line[2:]) for line in lines if line[:1] == "?")

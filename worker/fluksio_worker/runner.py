@@ -122,9 +122,19 @@ def plain(value: Any) -> Any:
 _encode_value = json.JSONEncoder(default=plain).encode
 
 
+def plain_keys(value: Any) -> Any:
+    """The same with numpy's keys as Python's, since `json` asks no `default` about keys."""
+    if isinstance(value, dict):
+        return {plain(k) if hasattr(k, "shape") else k: plain_keys(v) for k, v in value.items()}
+    return list(map(plain_keys, value)) if isinstance(value, (list, tuple)) else value
+
+
 def port_json(port: str, value: Any) -> str:
     try:
-        text = _encode_value(value)
+        try:
+            text = _encode_value(value)
+        except TypeError:
+            text = _encode_value(plain_keys(value))
     except (TypeError, ValueError, RecursionError) as error:
         raise NodeError(
             f"The value on port '{port}' cannot leave the node: {error}. Either keep the stages "
@@ -399,9 +409,9 @@ class Call:
         except BaseException as error:
             reply["error"], reply["summary"] = describe(error)
         reports = reply["reports"] = dict(zip(listeners("report"), notify("report", self.frame)))
-        # A thread that is left behind would emit and print into the next node.
+        # A thread or a child that is left behind would emit and print into the next node.
         spent = [report.get("spent") for report in reports.values() if type(report) is dict]
-        reply["spent"] = any(spent) or _thread._count() > 0
+        reply["spent"] = any(spent) or _thread._count() > 0 or (self.tape.shared and has_children())
         Call.current = None
         return reply
 
@@ -501,7 +511,10 @@ def describe(error: BaseException) -> tuple[str, str]:
     if isinstance(error, NodeError):
         return "".join(report.stack.format()) + str(error), str(error)
     lines = "".join(report.format_exception_only()).splitlines()
-    return "".join(report.format()), next((x for x in lines if not x.startswith(" ")), "")
+    summary = next((line for line in lines if not line.startswith(" ")), "")
+    if summary.endswith(": "):  # the message opens with a blank line, as scikit-learn's do
+        summary += next((x.strip() for x in lines[lines.index(summary) + 1 :] if x.strip()), "")
+    return "".join(report.format()), summary
 
 
 def emit(**values: Any) -> None:

@@ -1,4 +1,4 @@
-"""Hands the frozen code and the `fluksio` module on to interpreters that a node spawns.
+"""Hands the frozen code, the `fluksio` module and the call on to interpreters that a node spawns.
 
 multiprocessing and joblib pickle `sys.argv` for a new interpreter, which unpickles it before
 anything of the node's. That is the one moment at which to step in.
@@ -6,8 +6,10 @@ anything of the node's. That is the one moment at which to step in.
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
+from functools import partial
 from typing import Any
 
 from fluksio_core.runtime import runner
@@ -21,6 +23,7 @@ if "fluksio_runner" not in sys.modules:
     runner.introduce()
     runner.prepare({"extensions": extensions})
     runner.notify("spawned", call)
+    runner.EXTENSIONS["spawning"].take_part(call, publisher, *(fd.detach() for fd in handles))
 """
 project: dict[str, Any] = {}
 
@@ -28,12 +31,38 @@ project: dict[str, Any] = {}
 class Program(str):
     def __reduce__(self) -> Any:
         stack = traceback.walk_stack(sys._getframe())
-        spawning = any("/popen_" in frame.f_code.co_filename for frame, _ in stack)
-        if not (spawning and runner.Call.current):
+        launching = (frame for frame, _ in stack if "/popen_" in frame.f_code.co_filename)
+        popen, call = next((f.f_locals.get("self") for f in launching), None), runner.Call.current
+        # The process's own arguments may hold `sys.argv` again, and a descriptor passes only once.
+        if popen is None or call is None or hasattr(popen, "fluksio_joined"):
             return str, (str(self),)
-        call = runner.Call.current.frame | {"arguments": {}, "project": project}
-        names = {"file": runner.__file__, "extensions": runner.SOURCES, "call": call, "JOIN": JOIN}
-        return eval, ("exec(JOIN) or ''", names)
+        popen.fluksio_joined = True
+        call.tape.before_fork()
+        own = vars(call).get("publish")  # an extension's, as in a live flow
+        names = {
+            "JOIN": JOIN,
+            "file": runner.__file__,
+            "extensions": runner.SOURCES,
+            "call": call.frame | {"arguments": {}, "project": project},
+            "publisher": own and (own.func.__module__, own.func.__name__),
+            "handles": [
+                popen.DupFd(popen.duplicate_for_child(f)) for f in (call.host, call.tape.fd)
+            ],
+        }
+        return eval, ("exec(JOIN) or sys.argv[0]", names)
+
+
+def take_part(frame: dict[str, Any], publisher: Any, host: int, tape_fd: int) -> None:
+    """In the new interpreter: emit and save through the runner's channels, as a fork would."""
+    for fd in (host, tape_fd):
+        os.set_inheritable(fd, False)
+    tape = runner.Tape(tape_fd)
+    tape.shared = True
+    os.register_at_fork(after_in_child=tape.in_forked_child)
+    call = runner.Call.current = runner.Call(frame, host, tape)
+    if publisher:
+        vars(call)["publish"] = partial(getattr(sys.modules[publisher[0]], publisher[1]), call)
+    before_load(frame)
 
 
 def preload(frame: dict[str, Any]) -> None:

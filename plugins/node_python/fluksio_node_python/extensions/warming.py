@@ -171,6 +171,12 @@ def before_load(call: Frame) -> None:
     loading = True
 
 
+def spawned(call: Frame) -> None:
+    """Teach no template from here, where the node's writes to the environment were not seen."""
+    global expected
+    expected = ""
+
+
 def note_sources() -> None:
     while sources:
         path, source = sources.popitem()
