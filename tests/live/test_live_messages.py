@@ -40,6 +40,16 @@ def test_a_message_goes_down_a_chain_and_into_other_flows(engine, house):
     eventually(lambda: math.isnan(second.value("sum")))
 
 
+def test_a_socket_may_keep_to_some_messages(engine, house):
+    flow = house([DOUBLE], {"x": 1.0})
+
+    with engine.socket(f"&names={flow.name}.y") as socket:
+        flow.post(x=2.0)
+        *_, first_value = events_until(socket, "message_value")
+
+    assert (first_value["name"], first_value["value"]) == (f"{flow.name}.y", 4)
+
+
 def test_every_message_is_taken_in_order_and_a_join_never_mixes_two(house):
     slow = formula("slow", ["x"], "a", "__import__('time').sleep(0.002) or x")
     join = formula("join", ["a", "b"], "pair:list", "[a, b]")
@@ -226,6 +236,25 @@ def test_stopping_starting_and_triggering(engine, house):
     engine.client.delete_flow(flow.name)
     flow.publish([DOUBLE])
     assert flow.state()["values"] == {} and flow.history("y") == []
+
+
+def test_what_other_flows_sent_while_a_flow_was_off_does_not_wake_it(engine, house):
+    source = house([DOUBLE])
+    nodes = [formula("echo", [f"{source.name}.x"], "heard", "x")]
+    listener = house(nodes)
+
+    engine.client.stop(listener.name)
+    source.post(x=1)
+    engine.client.start(listener.name)
+    source.post(x=2)
+    listener.reaches(heard=2)
+    engine.publish(listener.name, nodes, mode="batch")
+    source.post(x=3)
+    listener.publish(nodes)
+    source.post(x=4)
+    listener.reaches(heard=4)
+
+    assert listener.history("heard") == [2, 4]
 
 
 def test_bad_messages_are_refused_with_the_cause(engine, house):

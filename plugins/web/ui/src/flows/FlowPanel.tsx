@@ -90,7 +90,7 @@ export function FlowPanel(scene: Scene) {
           onConfirm={() => removal.attempt(remove)}
           onClose={() => setDoomed("")}
         >
-          The published flow and its draft go for good. Its runs stay.
+          The published flow, its draft and any live values go for good. Its runs stay.
         </Confirm>
       )}
     </>

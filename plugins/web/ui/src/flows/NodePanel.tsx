@@ -18,7 +18,7 @@ type NodeEdit = Edit<FlowNode, NodeForm>;
 export function NodePanel({ id, ...scene }: Scene & { id: string }) {
   const { flow, kinds, reload } = scene;
   const { name, mode } = flow.definition;
-  const [, change] = useView();
+  const [view, change] = useView();
   const { mayChange } = useRights();
   const part = nodePart(id);
   const edit = useEdit(part, flow.definition, reload);
@@ -87,7 +87,10 @@ export function NodePanel({ id, ...scene }: Scene & { id: string }) {
       </button>
     </>
   );
-  const notices = [removal.error, ...issues.slice(0, 5).map(({ message }) => message)];
+  const atItsField = ({ code, port }: Issue) =>
+    view.tab === "settings" && code === "bad_setting" && port !== null;
+  const others = issues.filter((issue) => !atItsField(issue));
+  const notices = [removal.error, ...others.slice(0, 5).map(({ message }) => message)];
   return (
     <>
       <Panel

@@ -14,7 +14,9 @@ import type { Documents } from "./types";
 const OPEN_AT_FIRST = 6;
 
 export function Review({ flow, reload, onClose }: Scene & { onClose: () => void }) {
-  const { name } = flow.definition;
+  const { name, mode } = flow.definition;
+  const consequence =
+    mode === "live" ? "and a node with one is never called" : "and cannot run as it is";
   const { mayChange } = useRights();
   const unsaved = useUnsaved(name);
   const { attempt, busy, error } = useChange();
@@ -47,7 +49,7 @@ export function Review({ flow, reload, onClose }: Scene & { onClose: () => void 
         </Notice>
         <Notice tone="warning">
           {flow.issues.length > 0 &&
-            `The draft has ${counted(flow.issues.length, "issue")}, and cannot run as it is.`}
+            `The draft has ${counted(flow.issues.length, "issue")}, ${consequence}.`}
         </Notice>
         {!documents && !error && <Loading />}
         {documents && !changes.length && (
