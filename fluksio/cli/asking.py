@@ -67,6 +67,9 @@ def flow_arguments(parser: Parser, param: str, seed: str) -> None:
     add("--sync", action="append", metavar="PATH", help="what to sync (.)")
     add("--no-cache", action="store_true", help="execute every node")
     add("--draft", action="store_true", help="run the draft, and publish nothing")
+    add("--name", "--run-name", action=Yielding, metavar="TEXT", help="name each run")
+    add("--tag", "--run-tag", action=Yielding, metavar="TAG", help="tag each run; repeatable")
+    add("--note", "--run-note", action=Yielding, metavar="TEXT", help="a note on each run")
 
 
 @contextmanager
@@ -96,6 +99,17 @@ def synced(arguments: Namespace) -> Iterator[tuple[Client, Inputs]]:
         inputs = Inputs(name, declared("inputs"), client.upload, settings)
         arguments.param = arguments.param + arguments.inputs.take(inputs.specs, "set", "setting")
         yield client, inputs
+
+
+def given_options(arguments: Namespace, inputs: Inputs) -> Json:
+    """What all the runs share. Call it before `given_values`, which takes the remaining flags."""
+    remarks = {
+        "name": arguments.inputs.take_one(inputs.specs, "name", "run_name"),
+        "tags": arguments.inputs.take(inputs.specs, "tag", "run_tag") or None,
+        "note": arguments.inputs.take_one(inputs.specs, "note", "run_note"),
+    }
+    given = {key: value for key, value in remarks.items() if value is not None}
+    return {"no_cache": arguments.no_cache, "draft": arguments.draft} | given
 
 
 def given_values(

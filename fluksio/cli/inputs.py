@@ -147,6 +147,13 @@ def float_number(text: str) -> float:
     return number
 
 
+def _int_or_float(text: str) -> float:
+    """1.0 stays a float, since a library may take it for a share where 1 is a count."""
+    number = float_number(text)
+    pointed = "." in text and "e" not in text.lower() and not THOUSANDS.fullmatch(text.strip())
+    return whole_number(text) if number.is_integer() and not pointed else number
+
+
 def _json(text: str) -> Any:
     try:
         return json.loads(text, parse_float=float_number)
@@ -256,7 +263,7 @@ class Inputs:
         if dtype == "int":
             return whole_number(text)
         if dtype == "number":
-            return whole_number(text) if float_number(text).is_integer() else float(text)
+            return _int_or_float(text)
         if dtype == "bool":
             return BOOLEANS[text.strip().lower()]
         if dtype in ("artifact", "image") and not text.startswith("{"):

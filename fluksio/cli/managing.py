@@ -3,11 +3,12 @@
 import os
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
 from fluksio.cli.engines import connect, engine_arguments, named_runs, settings
 from fluksio.cli.filtering import bulk_arguments, require_one_choice, warn_of_refusals
-from fluksio.cli.output import count, report
-from fluksio.errors import ClientError
+from fluksio.cli.output import count, report, warn
+from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.address import FOLDER, global_home, write_client_file
 from fluksio.sdk.client import PENDING, Client, Json
 
@@ -25,7 +26,9 @@ def cancel(arguments: Namespace) -> int:
     with connect(arguments) as client:
         if not arguments.runs:
             if arguments.where:
-                number = client.cancel_where(arguments.where, arguments.expect)["count"]
+                outcome = client.cancel_where(arguments.where, arguments.expect)
+                number = outcome["count"]
+                _warn_of_searches(client, outcome["done"])
             else:
                 number = client.cancel_group(arguments.group)
             return report(
@@ -33,12 +36,24 @@ def cancel(arguments: Namespace) -> int:
             )
         runs = named_runs(client, arguments.runs)
         rows = [client.cancel(run["id"]) for run in runs]
+        _warn_of_searches(client, [run["id"] for run in runs if run["cause"] == "search"])
     states = [
         f"{row['id']}  {row['status'].replace('running', 'stopping')}"
         + ("" if run["status"] in PENDING else "  (it had already ended)")
         for run, row in zip(runs, rows, strict=True)
     ]
     return report(rows, states, as_json=arguments.json)
+
+
+def _warn_of_searches(client: Client, cancelled: list[str]) -> None:
+    """To cancel a trial is not to stop its search, which could not be taken back."""
+    with suppress(ApiError):  # an engine without the plugin has none
+        for search in client.searches() if cancelled else ():
+            if search["status"] != "running" or search["ended"] == search["trials"]:
+                continue
+            trials = {trial["run"] for trial in client.get_search(search["id"])["history"]}
+            if not trials.isdisjoint(cancelled):
+                warn(f"The search goes on. `fluksio cancel --group {search['id']}` stops it.")
 
 
 def delete_arguments(parser: ArgumentParser) -> None:

@@ -7,23 +7,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fluksio.cli import Parser
-from fluksio.cli.asking import flow_arguments, given_values, synced, waiting_arguments
+from fluksio.cli.asking import (
+    flow_arguments,
+    given_options,
+    given_values,
+    synced,
+    waiting_arguments,
+)
 from fluksio.cli.engines import connect, named_runs
-from fluksio.cli.inputs import Inputs, Yielding
+from fluksio.cli.filtering import bulk_arguments, require_one_choice, warn_of_refusals
 from fluksio.cli.waiting import submit_and_wait
 from fluksio.errors import ClientError
 from fluksio.sdk.client import PENDING, Client, Json
 
-MAX_SWEEP = 100_000
+BUILT_AT_ONCE = 100_000  # so many are simply sent, for the engine to take or refuse
 
 
 def _submitting_arguments(parser: Parser, param: str, seed: str) -> None:
-    add = parser.add_argument
     flow_arguments(parser, param, seed)
-    add("--name", "--run-name", action=Yielding, metavar="TEXT", help="name the run")
-    add("--tag", "--run-tag", action=Yielding, metavar="TAG", help="tag the run; repeatable")
-    add("--note", "--run-note", action=Yielding, metavar="TEXT", help="a note on the run")
-    add("--defaults", action="store_true", help="no effect: inputs not given keep their defaults")
+    parser.add_argument(
+        "--defaults", action="store_true", help="no effect: inputs not given keep their defaults"
+    )
     waiting_arguments(parser)
 
 
@@ -39,13 +43,9 @@ def sweep_arguments(parser: Parser) -> None:
 def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, list[Json], Json]]:
     """Sync, and give a client, the runs that the command line asks for, and their options."""
     with synced(arguments) as (client, inputs):
-        options = _options(arguments, inputs)
+        options = given_options(arguments, inputs) | {"cause": "cli"}
         axes, seeds = given_values(arguments, inputs, lists=lists)
-        total = math.prod(map(len, [seeds, *axes.values()]))
-        if total > MAX_SWEEP:
-            raise ClientError(
-                f"That makes {total} runs; a sweep has at most {MAX_SWEEP}. Split it."
-            )
+        _require_room(client, math.prod(map(len, [seeds, *axes.values()])))
         combinations = itertools.product(*axes.values(), seeds)
         yield (
             client,
@@ -54,14 +54,13 @@ def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, li
         )
 
 
-def _options(arguments: Namespace, inputs: Inputs) -> Json:
-    remarks = {
-        "name": arguments.inputs.take_one(inputs.specs, "name", "run_name"),
-        "tags": arguments.inputs.take(inputs.specs, "tag", "run_tag") or None,
-        "note": arguments.inputs.take_one(inputs.specs, "note", "run_note"),
-    }
-    given = {key: value for key, value in remarks.items() if value is not None}
-    return {"no_cache": arguments.no_cache, "draft": arguments.draft, "cause": "cli"} | given
+def _require_room(client: Client, total: int) -> None:
+    """The limit is the engine's, which may have other variables than this shell."""
+    if total > BUILT_AT_ONCE and total > (most := client.request("GET", "/limits")["sweep"]):
+        raise ClientError(
+            f"That makes {total} runs, and this engine takes {most} in a sweep "
+            "(FLUKSIO_MAX_SWEEP). Split it."
+        )
 
 
 def run(arguments: Namespace) -> int:
@@ -88,13 +87,16 @@ def retry_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="*", metavar="RUN")
     parser.add_argument("--group", metavar="ID", help="the runs of this sweep that did not end ok")
     parser.add_argument("--resume", action="store_true", help="go on from the last checkpoints")
+    bulk_arguments(parser)
     parser.set_defaults(flow="")
     waiting_arguments(parser)
 
 
 def retry(arguments: Namespace) -> int:
-    if not arguments.runs and not arguments.group:
-        raise ClientError("Name the runs to retry, or a sweep with --group.")
+    ways = "the runs to retry, a sweep with --group"
+    require_one_choice(arguments, [arguments.runs or arguments.group], ways)
+    if arguments.where and arguments.resume:
+        raise ClientError("--resume takes runs or a sweep, and no filter. Name those.")
     with connect(arguments, "own") as client:
         runs = named_runs(client, arguments.runs)
         for run in runs:
@@ -103,11 +105,18 @@ def retry(arguments: Namespace) -> int:
                     f"Run {run['id']} is still {run['status']}. Wait for it, or cancel it."
                 )
 
+        left_out = 0
+
         def submit() -> list[Json]:
+            nonlocal left_out
+            if arguments.where:
+                outcome = client.retry_where(arguments.where, arguments.expect)
+                left_out = warn_of_refusals(outcome)
+                return list(outcome["runs"])
             one = client.resume if arguments.resume else client.retry
             group = client.resume_group if arguments.resume else client.retry_group
             rows = [one(run["id"]) for run in runs]
             return rows + (group(arguments.group) if arguments.group else [])
 
         single = len(runs) == 1 and not arguments.group
-        return submit_and_wait(client, arguments, submit, single=single)
+        return submit_and_wait(client, arguments, submit, single=single) or left_out

@@ -52,11 +52,17 @@ def submit_and_wait(
     return int(any(run["status"] != "ok" for run in ended))
 
 
+def _sweep_of(runs: list[Json]) -> str | None:
+    """The group that they all belong to. Retries may be of several groups, or of none."""
+    groups = {run["group_id"] for run in runs}
+    return groups.pop() if len(groups) == 1 else None
+
+
 def _given_up(client: Client, runs: list[Json], cause: str, *, local: bool) -> ClientError:
     if local:  # or what is still queued would start by surprise, with the next `serve`
         _cancel(client, runs)
         return ClientError(f"{cause}. For runs that outlast a command, start `fluksio serve`.")
-    group = runs[0]["group_id"] if len(runs) > 1 else None
+    group = _sweep_of(runs) if len(runs) > 1 else None
     named = f"--group {group}" if group else " ".join(run["id"] for run in runs)
     return ClientError(f"{cause}. The work goes on; `fluksio cancel {named}` stops it.")
 
@@ -109,9 +115,8 @@ def _watch(
 
 
 def _over(client: Client, runs: list[Json]) -> bool:
-    groups = {run["group_id"] for run in runs} - {None}
-    if len(runs) > 100 and groups:
-        return not any(client.runs("", 1, group=g, status=s) for g in groups for s in PENDING)
+    if len(runs) > 100 and (group := _sweep_of(runs)):
+        return not any(client.runs("", 1, group=group, status=status) for status in PENDING)
     return all(client.run(run["id"])["status"] not in PENDING for run in runs)
 
 
@@ -138,11 +143,12 @@ def _print_submitted(runs: list[Json], arguments: Namespace, *, single: bool, wa
             print_json(runs[0] if single else runs)
         return
     if not runs:
-        print("Nothing to retry: every run has ended ok or is pending.")
+        settled = "every run has ended ok or is pending"
+        print(f"Nothing to retry: {'no ended run matches' if arguments.where else settled}.")
     for run in runs if single or not waits else ():
         print(run_line(run))
-    if runs and not single and runs[0]["group_id"]:
-        print(f"sweep {runs[0]['group_id']}: {count(len(runs), 'run')} queued")
+    if not single and (group := _sweep_of(runs)):
+        print(f"sweep {group}: {count(len(runs), 'run')} queued")
     sys.stdout.flush()
 
 
@@ -173,8 +179,6 @@ def _print_ended(runs: list[Json], arguments: Namespace, *, single: bool) -> Non
     for run in failed[:MOST_REASONS]:
         warn(f"{run['id']}: {run['status_reason']}")
     if failed and not single:
-        again = f", and `fluksio retry --group {failed[0]['group_id']}` runs them again"
-        warn(
-            f"{len(failed)} of {len(runs)} did not end ok. `fluksio show RUN` says why"
-            f"{again if failed[0]['group_id'] else ''}."
-        )
+        group = _sweep_of(failed)
+        again = f", and `fluksio retry --group {group}` runs them again" if group else ""
+        warn(f"{len(failed)} of {len(runs)} did not end ok. `fluksio show RUN` says why{again}.")

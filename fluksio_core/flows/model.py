@@ -71,6 +71,8 @@ class Flow:
         self.version: int = document["version"]
         self.mode: str = document["mode"]
         self.origin: Json | None = document["origin"]
+        self.held = bool(document.get("held"))
+        """True for a draft whose runs execute it as it was, and not as it is when they start."""
         self.outputs = [name.removeprefix(f"{self.name}.") for name in document["outputs"]]
         self.nodes = [Node(self.name, node) for node in document["nodes"]]
         declared = [

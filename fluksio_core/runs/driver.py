@@ -53,7 +53,7 @@ def drive(run: ActiveRun, row: Row) -> None:
 def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:
     engine = run.engine
     run.flow, run.params = engine.catalog.by_digest(row["flow_digest"]), json.loads(row["params"])
-    if row["draft"]:
+    if row["draft"] and not run.flow.held:
         submitted, run.flow = run.flow, engine.catalog.runnable(run.flow.name, draft=True)
         for name in submitted.inputs.keys() - run.flow.inputs.keys():
             if run.params[name] == submitted.inputs[name].initial:  # nobody asked for it

@@ -59,6 +59,13 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
+def sweep_problem(count: int) -> str:
+    if 0 < count <= MAX_SWEEP:
+        return ""
+    advice = " Split it, or raise FLUKSIO_MAX_SWEEP." if count else ""
+    return f"A sweep has from 1 to {MAX_SWEEP} runs, not {count}.{advice}"
+
+
 def was_pruned(row: Row) -> bool:
     return bool(row["status"] == "cancelled" and row["status_reason"].startswith(PRUNED))
 
@@ -93,8 +100,8 @@ class Submissions:
         alongside: Alongside | None = None,
     ) -> list[Json]:
         """Accept all the entries, each with `params` and `seed`, or none."""
-        if not 0 < len(entries) <= MAX_SWEEP:
-            raise Invalid(f"A sweep has from 1 to {MAX_SWEEP} runs, not {len(entries)}.")
+        if problem := sweep_problem(len(entries)):
+            raise Invalid(problem)
         flow, group, rows = self._runnable(flow_name, shared.draft), new_id(), []
         for index, entry in enumerate(entries):
             key = shared.idempotency_key and f"{shared.idempotency_key}#{index}"

@@ -106,6 +106,8 @@ def test_the_command_line_reads_a_value_by_its_settings_type(engine, tuned):
 
     seen = {"dropout": 1.0, "layers": 100, "decay": 1e-4, "tag": "007", "fast": True, "extra": [1]}
     assert repr(json.loads(done.stdout)["result"]["seen"]) == repr(seen)
+    share = engine.cli("run", tuned, "--set", "fit.layers=1.0", "--json")
+    assert repr(json.loads(share.stdout)["params"]) == "{'fit.layers': 1.0}"
     assert "Its settings are: fit.dropout" in engine.cli("run", tuned, "--set", "fit.x=1").stderr
     assert "takes a number" in engine.cli("run", tuned, "--set", "fit.layers=10.000").stderr
 
@@ -120,6 +122,15 @@ def test_a_swept_setting_is_a_column_of_the_export(engine, tuned):
     }
 
 
+@pytest.mark.embedded
+def test_a_webhooks_secret_is_not_offered_as_a_setting(engine, name):
+    settings = {"url": "/in", "method": "POST", "secret": "hunter-hook"}
+    hook = {"id": "in", "type": "http", "params": settings, "provides": [{"name": "temp"}]}
+    engine.client.put_flow(flow(name, [hook], mode="live"))
+
+    assert engine.http("GET", f"/flows/{name}/settings?draft=true").json["data"] == []
+
+
 class WindowSchema(Schema):
     low = fields.Integer(load_default=0)
     high = fields.Integer(validate=validate.Range(max=9))
@@ -127,7 +138,7 @@ class WindowSchema(Schema):
     @validates_schema
     def ordered(self, data, **_):
         if data.get("low", 0) > data.get("high", 9):
-            raise ValidationError("low is above high.")
+            raise ValidationError("low is above high.", "low")
 
 
 class Window:
@@ -167,6 +178,8 @@ def test_a_kinds_schema_offers_its_settings_and_judges_them(tmp_path):
         assert json.loads(engine.control.wait(run["id"], PATIENCE)["result"])["out"]["low"] == 3
         with pytest.raises(Invalid, match=r"'w.high' of flow 'f' is refused: .* 9"):
             engine.submissions.submit("f", Request({"w.high": 10}))
+        both = engine.submissions.submit("f", Request({"w.low": 7, "w.high": 8}))
+        assert engine.control.wait(both["id"], PATIENCE)["status"] == "ok"
         crossed = engine.submissions.submit("f", Request({"w.low": 7}))
         assert "low is above high" in engine.control.wait(crossed["id"], PATIENCE)["status_reason"]
 

@@ -47,6 +47,17 @@ LEARNER = """
                 time.sleep(60 if bad else 0.4)
         return {"score": x}
 """
+# Each trial is better than those before it, and the fourth pauses halfway to be judged.
+OVERFITTING = """
+    import os, time
+    def process(x, folder):
+        number = len(os.listdir(folder))
+        open(f"{folder}/{x}", "w").close()
+        for step in range(40):
+            yield {"loss": 9 - number + step / 100}
+            time.sleep(0.6 * (step == 20 and number == 3))
+        return {"score": 9 - number}
+"""
 PROJECT = """
     import os, time
     from fluksio import Flow, Port, node
@@ -141,12 +152,59 @@ def test_a_trial_that_trails_is_pruned_says_so_and_is_not_retried(engine, tmp_pa
     assert engine.client.retry_group(search["id"]) == []
 
 
+@pytest.mark.embedded
+def test_a_loss_that_rises_in_every_trial_does_not_get_the_best_one_pruned(engine, tmp_path):
+    name = engine.single(
+        OVERFITTING, [stream("loss"), "score"], {"x": 0.0, "folder:str": str(tmp_path)}
+    )
+
+    search = finished(engine, name, UNIT, minimize="score", prune="loss", trials=4, parallel=1)
+
+    assert (search["counts"], search["best"]["number"]) == ({"ok": 4}, 3)
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize(
+    ("given", "kind"),
+    [("uniform(1,8)", int), ("log(1,1e2)", int), ("uniform(0,1)", float), ("log(1.0,8)", float)],
+)
+def test_a_range_of_an_int_setting_is_whole_if_it_is_written_so(engine, given, kind):
+    name = engine.single("def process(k): return {'y': k}", ["y"], params={"k": 1})
+
+    search = finished(engine, name, {"work.k": given}, minimize="y", trials=3)
+
+    assert {type(trial["value"]) for trial in search["history"]} == {kind}
+
+
+def test_trials_of_a_draft_say_so_keep_to_it_and_take_names_and_tags(engine, name, tmp_path):
+    def draft(source):
+        inputs = {"x": 0.0, "gate:str": str(tmp_path / "gate"), "free:int": 0}
+        engine.client.put_flow(flow(name, [node("work", source, list(inputs), ["y"])], inputs))
+
+    draft(COUNTED)
+    flags = ["--minimize=y", "--trials=3", "--parallel=1", "--tag=wide", "--name=first", "--json"]
+    started = engine.cli("search", name, "--x=uniform(0,1)", "--draft", "--no-sync", *flags)
+    search = json.loads(started.stdout)["id"]
+    engine.client.cancel(engine.client.get_search(search)["history"][0]["run"])
+    draft(COUNTED.replace('"y": x', '"y": -1'))
+    (tmp_path / "gate").touch()
+
+    assert engine.client.wait_search(search, PATIENCE)["best"]["value"] >= 0
+    assert len(engine.client.retry_group(search)) == 1
+    runs = engine.client.runs(
+        group=search, where='tag = "wide" and name = "first" and draft = true'
+    )
+    assert len(runs) == 4
+
+
 @pytest.mark.parametrize("cancel", ["cancel_search", "cancel_group"])
 def test_a_cancelled_search_adds_no_trial_but_one_cancelled_trial_stops_nothing(
     engine, tmp_path, cancel
 ):
     search = gated(engine, tmp_path, 0, trials=9, parallel=2)
-    engine.client.cancel(engine.client.get_search(search)["history"][0]["run"])
+    first = engine.client.get_search(search)["history"][0]["run"]
+    chosen = [first] if cancel == "cancel_search" else ["--where", f'id = "{first}"']
+    assert f"cancel --group {search}" in engine.cli("cancel", *chosen).stderr
     eventually(lambda: statuses(engine, search) == {"cancelled": 1, "running": 2})
 
     getattr(engine.client, cancel)(search)
@@ -209,6 +267,8 @@ def test_trials_keep_to_the_code_that_the_first_one_read(engine, name, tmp_path)
         ({"space": {"x": "uniform(1,nan)"}}, "must lie between"),
         ({"space": {"x": "uniform(0,1,0)"}}, "STEP must"),
         ({"space": {"x": "int(0,10,3)"}}, "STEP must"),
+        ({"space": {"x": "uniform(0,1,1.0000001)"}}, "STEP must"),
+        ({"tags": ["a,b"]}, "no comma"),
         ({"space": {"n": "uniform(0.5,9)"}}, "whole numbers"),
         ({"space": {"kind": ["a", 2]}}, "takes a str"),
         ({"params": {"x": 1}}, "both a range and a fixed value"),

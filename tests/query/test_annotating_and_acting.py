@@ -212,3 +212,22 @@ def test_the_examples_in_the_manual_run(engine, tmp_path):
     assert output(sys.executable, "-c", block("docs/query.md", "python")) == (
         "slow and steady ['best', 'grid']\nbaseline ['best', 'paper']\n"
     )
+
+
+def test_the_cli_retries_what_matches(engine):
+    flow, ids = past(engine, [{"params": {"x": x}} for x in (1, 2, 3)])
+    ours = f'flow = "{flow}" and param.x > '
+    assert engine.cli("retry", "--where", ours + "1", "--expect", 1).returncode == 1
+    assert engine.cli("retry", "--where", ours + "9").returncode == 0
+    assert engine.cli("retry", "--where", ours + "1", "--wait").returncode == 0
+    assert [run["parent_id"] for run in engine.client.runs(flow)] == [*ids[:0:-1], None, None, None]
+
+
+def test_retries_of_several_sweeps_are_not_called_one_sweep(engine):
+    flow = engine.single("def process(x): pass", inputs={"x": 0})
+    for _ in range(2):
+        engine.client.sweep(flow, [{}])[0].wait()
+
+    done = engine.cli("retry", "--where", f'flow = "{flow}"')
+
+    assert (done.stdout.count("queued"), "sweep" in done.stdout) == (2, False)

@@ -63,11 +63,13 @@ def test_the_new_run_page_sweeps_a_setting_and_offers_a_search(tab, engine):
     expect(tab.button("Search")).to_be_visible()
 
     tab.button("Override").click()
-    page.get_by_label("work.layers", exact=True).fill("2, 0.5")
-    tab.button("Run sweep of 2").click()
+    page.get_by_label("work.layers", exact=True).fill("0,05")
+    expect(page.get_by_text("a comma inside a number")).to_be_visible()
+    page.get_by_label("work.layers", exact=True).fill("2, 1.0, inf, 0.5")
+    tab.button("Run sweep of 4").click()
 
     expect(page).to_have_url(re.compile("group="))
     runs = engine.client.runs(group=tab.view["group"])
-    assert repr([run["params"]["work.layers"] for run in runs]) == "[0.5, 2]"
+    assert repr([run["params"]["work.layers"] for run in runs]) == "[0.5, inf, 1.0, 2]"
     tab.open(f"/runs/new?flow={name}&like={runs[0]['id']}")
     expect(page.get_by_label("work.layers", exact=True)).to_have_value("0.5")

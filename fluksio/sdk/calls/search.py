@@ -16,7 +16,7 @@ class SearchCalls(Calls):
         """Start a search. `space` has ranges such as "log(1e-4,1e-1)", and lists of choices.
 
         Give `minimize` or `maximize`. The other options are `trials`, `params`, `parallel`, `seed`,
-        `prune`, `prune_after`, `draft` and `no_cache`.
+        `prune`, `prune_after`, `draft`, `no_cache`, `name`, `tags` and `note`.
         """
         return self._object(
             "POST", "searches", "flows", flow, body={"space": dict(space)} | options

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from marshmallow import Schema, fields
+from marshmallow import Schema, ValidationError, fields
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
@@ -37,6 +37,8 @@ class Overrides:
                 "initial": node.settings.get(key),
             }
             for node in flow.nodes
+            # No run has such a node, and its settings may hold a password.
+            if not getattr(self._engine.kinds.get(node.type), "live_only", False)
             for key in self._keys(node)
             if f"{node.id}.{key}" not in flow.inputs
         ]
@@ -80,11 +82,13 @@ class Overrides:
                 "holds a secret, and a run's parameters are kept in the open. "
                 'Store it with `fluksio secrets set`, and give {"$secret": "<name>"}.'
             )
-        if node.type in self._schemas:
+        if field := self._fields(node).get(key):
             # What ties it to other settings, which may be overridden too, is judged in `apply`.
-            settings = replace_secrets(node.settings | {key: value}, lambda name: name)
-            errors = self._schemas[node.type].validate(settings)
-            return f"is refused: {explain(errors[key])}" if key in errors else None
+            try:
+                field.deserialize(replace_secrets(value, lambda name: name))
+            except ValidationError as error:
+                return f"is refused: {explain(error.messages)}"
+            return None
         dtype = "json" if secrets or value is None else self._dtype(node, key)
         problem = mismatch("float" if dtype == "number" else dtype, None, value)
         return problem and f"{problem}."

@@ -1,7 +1,7 @@
 """What a search is to do. All that can be known to be wrong is refused before a trial runs."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
@@ -28,6 +28,8 @@ class Plan:
     prune_after: int | None
     no_cache: bool
     draft: bool
+    annotations: Json = field(default_factory=dict)
+    """The `name`, `tags` and `note` that each trial gets."""
 
 
 def _may_hold_numbers(ports: list[Port]) -> dict[str, str]:
@@ -103,4 +105,5 @@ def make_plan(engine: Engine, flow: Flow, asked: Json) -> Plan:
         prune_after=asked.get("prune_after"),
         no_cache=asked.get("no_cache", False),
         draft=asked.get("draft", False),
+        annotations={key: asked[key] for key in ("name", "tags", "note") if key in asked},
     )

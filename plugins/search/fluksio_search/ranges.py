@@ -1,7 +1,7 @@
 """Ranges as they are written: `uniform(0,1)`, `log(1e-4,1e-1)`, `int(16,256,16)`."""
 
-import math
 import re
+from fractions import Fraction
 from typing import Any
 
 from fluksio_core.encoding import Json
@@ -32,7 +32,7 @@ def _numeric(flow: Flow, name: str, given: Any) -> Json:
     if len(parts) not in {"uniform": (2, 3), "int": (2, 3), "log": (2,)}.get(kind, ()):
         raise ValueError(f"Write {FORMS}")
     numbers = list(map(_bound, parts))
-    whole = kind == "int" or _takes_whole(flow, name, kind, numbers)
+    whole = kind == "int" or _takes_whole(flow, name, parts, numbers)
     if whole and not all(number.is_integer() for number in numbers):
         raise ValueError("It takes whole numbers")
     low, high, *rest = map(int, numbers) if whole else numbers
@@ -42,9 +42,11 @@ def _numeric(flow: Flow, name: str, given: Any) -> Json:
     if kind == "log" and low <= 0:
         raise ValueError("On a log scale LOW must be above 0")
     if step is not None:
-        steps = (high - low) / step if step > 0 else math.nan
-        if not 1 <= round(steps, 6) <= MAX_BOUND or abs(steps - round(steps)) > 1e-6:
+        span, stride = Fraction(repr(high)) - Fraction(repr(low)), Fraction(repr(step))
+        if stride <= 0 or span % stride:
             raise ValueError("STEP must lead from LOW to HIGH exactly")
+        if span / stride > MAX_BOUND:
+            raise ValueError("It has more than 2^53 steps")
     return {"low": low, "high": high, "step": step, "log": kind == "log", "whole": whole}
 
 
@@ -58,14 +60,14 @@ def _bound(text: str) -> float:
     return number
 
 
-def _takes_whole(flow: Flow, name: str, kind: str, numbers: list[float]) -> bool:
+def _takes_whole(flow: Flow, name: str, texts: list[str], numbers: list[float]) -> bool:
     if name in flow.inputs:
         return flow.inputs[name].spec.dtype == "int"
-    # A setting that is 0 may be a rate, so `uniform(0,1)` gives fractions. A count is 1 or more.
     node_id, _, key = name.partition(".")
     present = flow.by_id[node_id].settings.get(key) if node_id in flow.by_id else None
-    counts = type(present) is int and present > 1
-    return counts and kind == "log" and all(number.is_integer() for number in numbers)
+    # An int may be a rate that defaults to 0, so `uniform(0,1)` gives fractions all the same.
+    written_whole = all(map(float.is_integer, numbers)) and "." not in "".join(texts)
+    return type(present) is int and written_whole and numbers[1] > 1
 
 
 def extremes(dimension: Json) -> list[Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from flask import Response, g, request
+from flask import g, request
 from marshmallow import fields, validate
 
 from fluksio_core.encoding import Json
@@ -14,7 +14,7 @@ from fluksio_search.searches import Searches, missing_extra
 
 MAX_TRIALS = 1000  # each question to the sampler takes time in proportion to the trials before it
 MAX_DIMENSIONS = 100
-GROUP_CANCEL = "/runs/groups/<group>/cancel"
+GROUP_CANCEL = "api.cancel_group"
 is_short_text = [is_text, validate.Length(max=400)]
 
 
@@ -34,6 +34,9 @@ class SearchSchema(StrictSchema):
     prune_after = Whole(allow_none=True, validate=validate.Range(0, 2**53))
     draft = fields.Boolean()
     no_cache = fields.Boolean()
+    name = fields.String()
+    tags = fields.List(fields.String())
+    note = fields.String()
 
 
 class SearchFilterSchema(StrictSchema):
@@ -75,13 +78,9 @@ def add_routes(blueprint: Any, engine: Engine, searches: Callable[[], Searches])
         searches().cancel(searches().row(search)["id"])
         return get_search(search)
 
-    def cancel_with_group(response: Response) -> Response:
-        """Or the search would replace the trials that were cancelled with its group."""
-        rule = request.url_rule.rule if request.url_rule else ""
-        if rule.endswith(GROUP_CANCEL) and request.method == "POST" and response.status_code == 200:
-            for row in searches().find((request.view_args or {})["group"])[:1]:
-                searches().cancel(row["id"])
-        return response
+    def stop_with_group() -> None:
+        if request.endpoint == GROUP_CANCEL and request.method == "POST":
+            searches().stop_adding(engine.history.group_id((request.view_args or {})["group"]))
 
     accepted = blueprint.alt_response(202, description="The running search", success=True)
     with_body = blueprint.arguments(SearchSchema)
@@ -92,4 +91,4 @@ def add_routes(blueprint: Any, engine: Engine, searches: Callable[[], Searches])
     blueprint.get("/searches")(with_filter(list_searches))
     blueprint.get("/searches/<search>")(get_search)
     blueprint.post("/searches/<search>/cancel")(cancel_search)
-    blueprint.after_request(cancel_with_group)
+    blueprint.before_request(stop_with_group)

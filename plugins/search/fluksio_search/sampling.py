@@ -10,7 +10,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
-from optuna.samplers import RandomSampler, TPESampler
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
 from fluksio_core import encoding
@@ -29,6 +29,10 @@ MOST_DRAWS = 30
 DIGITS = 4
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+def new_study(*, maximize: bool, sampler: BaseSampler | None = None) -> optuna.Study:
+    return optuna.create_study(direction="maximize" if maximize else "minimize", sampler=sampler)
 
 
 def _distribution(dimension: Json) -> BaseDistribution:
@@ -56,10 +60,8 @@ def next_point(plan: Plan, known: list[Trial]) -> Json:
     distributions = {name: _distribution(dimension) for name, dimension in plan.space.items()}
     seed = int(encoding.digest([plan.sampler_seed, len(known)])[:8], 16)
     at_random = min(10, max(2, plan.trials // 3))
-    study = optuna.create_study(
-        direction="maximize" if plan.maximize else "minimize",
-        sampler=TPESampler(seed=seed, n_startup_trials=at_random, constant_liar=True),
-    )
+    sampler = TPESampler(seed=seed, n_startup_trials=at_random, constant_liar=True)
+    study = new_study(maximize=plan.maximize, sampler=sampler)
     study.add_trials(
         create_trial(
             state=STATES[trial.status],

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
 from importlib.util import find_spec
+from typing import cast
 
 from sqlalchemy import bindparam, exists, select, update
 
@@ -16,7 +17,7 @@ from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid, NotFound
 from fluksio_core.flows.model import Flow
 from fluksio_core.runs.history import iso
-from fluksio_core.runs.submissions import Request, new_id
+from fluksio_core.runs.submissions import Alongside, Request, new_id
 from fluksio_core.store.database import Row, Transaction
 from fluksio_core.store.tables import runs
 from fluksio_search import CAUSE
@@ -72,6 +73,8 @@ class Searches:
         """The search and its first trial are accepted together."""
         flow = self._engine.catalog.runnable(flow_name, draft=asked.get("draft", False))
         self._engine.checker.require_runnable(flow)
+        if asked.get("draft"):
+            flow = self._engine.catalog.keep(flow.document | {"held": True})
         search: Row = {
             "id": new_id(),
             "flow": flow.name,
@@ -94,7 +97,7 @@ class Searches:
         from fluksio_search.sampling import next_point
 
         plan, number = plan_of(search), len(known)
-        point = next_point(plan, known)
+        annotate, point = self._annotating(plan), next_point(plan, known)
 
         def record(tx: Transaction, new: list[Row]) -> None:
             if not number:
@@ -103,10 +106,12 @@ class Searches:
                 raise Overtaken
             trial = {"search_id": search["id"], "number": number, "run_id": new[0]["id"]}
             tx.upsert(trials, [trial | {"point": encoding.dump(point)}])
+            annotate(tx, new)
 
         request = Request(
             params=plan.params | params_at(plan.space, point),
             seed=plan.seed,
+            draft=plan.draft,
             no_cache=plan.no_cache,
             cause=CAUSE,
             actor=search["actor"],
@@ -115,14 +120,28 @@ class Searches:
         (run,) = self._engine.submissions.submit_flow(flow, [request], record)
         return Trial(number, point, run["id"], "queued", prunable=True)
 
+    def _annotating(self, plan: Plan) -> Alongside:
+        if not plan.annotations:
+            return lambda tx, new: None
+        hook = getattr(self._engine.hook, "web_queries", None)
+        if not (queries := hook and hook(engine=self._engine)):
+            raise Invalid(
+                "`name`, `tags` and `note` need the plugins `query` and `web` in every process. "
+                "Leave them out, or enable those."
+            )
+        return cast(Alongside, queries.alongside(plan.annotations))
+
     def end(self, search_id: str, outcome: str, reason: str = "") -> bool:
         with self._database.write() as tx:
             values = {"outcome": outcome, "reason": encoding.storable(reason), "now": time.time()}
             return bool(tx.run(END, search=search_id, **values))
 
+    def stop_adding(self, search_id: str) -> bool:
+        """Comes before its trials are cancelled, or others would take their places."""
+        return self.end(search_id, "cancelled", "Cancelled.")
+
     def cancel(self, search_id: str) -> None:
-        """The search first, so that no trial is added behind those that are cancelled."""
-        if self.end(search_id, "cancelled", "Cancelled."):
+        if self.stop_adding(search_id):
             with suppress(NotFound):  # its runs were all deleted
                 self._engine.control.cancel_group(search_id)
 

@@ -6,7 +6,13 @@ from functools import partial
 from typing import Any, cast
 
 from fluksio.cli import Parser
-from fluksio.cli.asking import flow_arguments, given_values, synced, waiting_arguments
+from fluksio.cli.asking import (
+    flow_arguments,
+    given_options,
+    given_values,
+    synced,
+    waiting_arguments,
+)
 from fluksio.cli.engines import connect, engine_arguments
 from fluksio.cli.inputs import NUMERIC, Inputs, whole_number
 from fluksio.cli.output import count, print_json, warn
@@ -18,16 +24,7 @@ from fluksio_search.printing import Progress, print_search, print_searches
 
 RANGE = re.compile(r"\s*(uniform|log|int|choice)\s*\((.*)\)\s*", re.DOTALL)
 LIKE_A_RANGE = re.compile(r"\s*\w+\s*\(.*", re.DOTALL)
-OPTIONS = (
-    "minimize",
-    "maximize",
-    "trials",
-    "parallel",
-    "prune",
-    "prune_after",
-    "no_cache",
-    "draft",
-)
+OPTIONS = ("minimize", "maximize", "trials", "parallel", "prune", "prune_after")
 
 
 class Range(str):
@@ -63,6 +60,7 @@ def _read_range(inputs: Inputs, name: str, text: str) -> list[Any] | None:
 
 def _asked(arguments: Namespace, inputs: Inputs) -> Json:
     inputs.read_range = partial(_read_range, inputs)
+    options = given_options(arguments, inputs) | {key: vars(arguments)[key] for key in OPTIONS}
     values, seeds = given_values(arguments, inputs, lists=True)
     if len(seeds) > 1:
         raise ClientError("A search has one seed. Give one.")
@@ -72,7 +70,6 @@ def _asked(arguments: Namespace, inputs: Inputs) -> Json:
     if not space:
         raise ClientError("There is nothing to search. Give a range: --param 'lr=log(1e-4,1e-1)'.")
     fixed = {name: given[0] for name, given in values.items() if name not in space}
-    options = {name: getattr(arguments, name) for name in OPTIONS}
     return options | {"space": space, "params": fixed, "seed": seeds[0]}
 
 

@@ -12,7 +12,7 @@ from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema, Whole, is_int64, is_text
 from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import STATUSES, present
-from fluksio_core.runs.submissions import Request
+from fluksio_core.runs.submissions import Request, sweep_problem
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.queries import ANNOTATIONS, queries_of, taken
 
@@ -58,8 +58,8 @@ class Entries(fields.List[Json]):
     """Refuses an oversized sweep before reading its entries."""
 
     def _deserialize(self, value: Any, *arguments: Any, **options: Any) -> Any:
-        if isinstance(value, list) and len(value) > MAX_SWEEP:
-            raise ValidationError(f"A sweep has at most {MAX_SWEEP} runs. Split it.")
+        if isinstance(value, list) and (problem := sweep_problem(len(value))):
+            raise ValidationError(problem)
         return super()._deserialize(value, *arguments, **options)
 
 
@@ -135,6 +135,11 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         alongside = queries.alongside(given) if given else None
         runs = engine.submissions.sweep(name, entries, shared, alongside)
         return accepted(runs, bare=not (given or shared.idempotency_key)), 202
+
+    @blueprint.get("/limits")
+    def get_limits() -> Json:
+        """What a client must know before it builds a request: the most runs in a `sweep`."""
+        return {"sweep": MAX_SWEEP}
 
     @blueprint.get("/runs")
     @blueprint.arguments(RunFilterSchema, location="query")

@@ -27,9 +27,13 @@ export function useOverrides(flow: string, draft: boolean, options: Options = {}
     const before = name in like ? settingText(dtype, like[name]) : null;
     return { setting, text: typed[name] === undefined ? before : typed[name] };
   });
-  const chosen = offered.flatMap(({ setting, text }) =>
-    text === null ? [] : { setting, text, reading: read(setting, text) },
-  );
+  const chosen = offered.flatMap(({ setting, text }) => {
+    if (text === null) return [];
+    const { name } = setting.spec;
+    const keepsNull = like[name] === null && typed[name] === undefined; // no text says that of a str
+    const reading: Reading = keepsNull ? { name, values: [null] } : read(setting, text);
+    return { setting, text, reading };
+  });
   return {
     chosen,
     others: offered.filter(({ text }) => text === null).map(({ setting }) => setting),

@@ -14,7 +14,8 @@ const ACTIONS = [
     action: "cancel",
     verb: "Cancel",
     Icon: Ban,
-    effect: "Those that have ended stay as they are.",
+    effect:
+      "Those that have ended stay as they are. A search goes on until you stop it on its page.",
   },
   { action: "retry", verb: "Retry", Icon: RotateCw, effect: "Each that has ended runs again." },
   { action: "delete", verb: "Delete", Icon: Trash2, effect: DELETING },

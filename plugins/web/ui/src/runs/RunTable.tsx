@@ -13,6 +13,8 @@ import { Status } from "../parts/Status";
 import { Tags } from "../query/Tagging";
 
 const MOST_TAGS = 3;
+const wasPruned = (row: Row) =>
+  row.status === "cancelled" && row.status_reason.startsWith("Pruned");
 
 /** A page of runs that stays current, in the order that the address asks for. */
 export function useTable(filters: Record<string, string | number | undefined>) {
@@ -119,7 +121,8 @@ export function RunTable({
               </td>
               {named && <Named run={row} />}
               <td>
-                <Status status={row.status} reason={row.status_reason} />
+                <Status status={row.status} reason={row.status_reason} />{" "}
+                {wasPruned(row) && <span class="tag">pruned</span>}
               </td>
               <td>
                 {row.flow} {row.draft && <span class="tag">draft</span>}

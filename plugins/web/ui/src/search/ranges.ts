@@ -2,11 +2,9 @@
 import { stringify } from "lossless-json";
 import type { FlowInput } from "../api/types";
 import { exact } from "../app/format";
-import { readSetting } from "../overrides/reading";
+import { NUMERIC, readSetting } from "../overrides/reading";
 import { isJson, type Reading, readField } from "../submit/fields";
 import type { Dimension } from "./api";
-
-const NUMERIC = ["int", "float", "number"];
 
 export class Range {
   constructor(readonly text: string) {}
@@ -19,7 +17,10 @@ export function rangeText(dimension: Dimension): string {
   }
   const { low, high, step, log, whole } = dimension;
   const numbers = step && !(whole && step === 1) ? [low, high, step] : [low, high];
-  return `${log ? "log" : whole ? "int" : "uniform"}(${numbers.map(exact).join(", ")})`;
+  // Without a point, the bounds of a setting that is an int would ask for whole numbers.
+  const point = !whole && high > 1 && numbers.every(Number.isInteger) ? ".0" : "";
+  const texts = numbers.map((number) => exact(number) + point);
+  return `${log ? "log" : whole ? "int" : "uniform"}(${texts.join(", ")})`;
 }
 
 function readChoices(entry: FlowInput, text: string): Reading {

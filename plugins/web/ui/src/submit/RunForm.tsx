@@ -1,6 +1,6 @@
 import { Play } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { api } from "../api/client";
+import { api, get } from "../api/client";
 import { useChange, useQuery } from "../api/hooks";
 import type { FlowInput, Run } from "../api/types";
 import { href, navigate } from "../app/address";
@@ -15,7 +15,6 @@ import {
   isJson,
   isNumeric,
   isReference,
-  MOST_RUNS,
   readField,
   SEED,
   textOf,
@@ -32,11 +31,17 @@ interface RunFormProps {
 export function RunForm({ like, ...props }: RunFormProps) {
   const { flow, draft } = props;
   const query = useQuery([flow, draft, like], () =>
-    Promise.all([api.inputs(flow, draft), like ? api.run(like) : undefined]),
+    Promise.all([
+      api.inputs(flow, draft),
+      like ? api.run(like) : undefined,
+      get<{ sweep: number }>("/limits"),
+    ]),
   );
   return (
     <Loaded query={query}>
-      {([inputs, model]) => <Inputs {...props} declared={inputs} model={model} />}
+      {([inputs, model, limits]) => (
+        <Inputs {...props} declared={inputs} model={model} most={limits.sweep} />
+      )}
     </Loaded>
   );
 }
@@ -44,9 +49,11 @@ export function RunForm({ like, ...props }: RunFormProps) {
 interface InputsProps extends RunFormProps {
   declared: FlowInput[];
   model?: Run;
+  /** How many runs the engine takes in a sweep. */
+  most: number;
 }
 
-function Inputs({ flow, draft, declared, model, onStarted }: InputsProps) {
+function Inputs({ flow, draft, declared, model, most, onStarted }: InputsProps) {
   const [typed, setTyped] = useState<Record<string, string>>({});
   const [noCache, setNoCache] = useState(false);
   const [sent, setSent] = useState<typeof typed>();
@@ -107,7 +114,7 @@ function Inputs({ flow, draft, declared, model, onStarted }: InputsProps) {
       <Overrides {...overrides} />
       <Notice>{!refused && error}</Notice>
       <Notice>
-        {count > MOST_RUNS && `A sweep has at most ${counted(MOST_RUNS, "run")}. Shorten a list.`}
+        {count > most && `A sweep has at most ${counted(most, "run")}. Shorten a list.`}
       </Notice>
       <footer class="toolbar">
         <Toggle label="No cache" on={noCache} onToggle={setNoCache} />
@@ -119,7 +126,7 @@ function Inputs({ flow, draft, declared, model, onStarted }: InputsProps) {
         <button
           type="submit"
           class="primary"
-          disabled={busy || count > MOST_RUNS || (model && !overrides.ready)}
+          disabled={busy || count > most || (model && !overrides.ready)}
         >
           <Play /> {count > 1 ? `Run sweep of ${count.toLocaleString("en")}` : "Run"}
         </button>

@@ -5,8 +5,10 @@ import { exact } from "../app/format";
 
 /** The field for the run's own seed. No input can have this name. */
 export const SEED = "Seed";
-export const MOST_RUNS = 100_000;
 const FLOAT = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+// 10.000 is ten thousand to some; and in 0,05 or 1,000 the comma does not make a list.
+const THOUSANDS = /^[+-]?[1-9]\d{0,2}\.000$/;
+const COMMA_IN_NUMBER = /(?<![\d.])(0|[1-9]\d*),0\d/;
 const SPELLED: Record<string, string> = {
   nan: "NaN",
   inf: "Infinity",
@@ -31,16 +33,25 @@ export function textOf(dtype: string, value: Value | undefined): string {
   return isJson(dtype) ? (stringify(value) ?? "") : exact(value);
 }
 
+/** Beyond what a float can hold. */
+const isLost = (text: string) =>
+  [0, Infinity].includes(Math.abs(Number(text))) && /^[^e]*[1-9]/i.test(text);
+
 function readInt(text: string): bigint {
   if (/^[+-]?\d+$/.test(text)) return BigInt(text);
-  if (FLOAT.test(text) && Number.isSafeInteger(Number(text))) return BigInt(Number(text));
+  if (
+    FLOAT.test(text) &&
+    !THOUSANDS.test(text) &&
+    Number.isSafeInteger(Number(text)) &&
+    !isLost(text)
+  )
+    return BigInt(Number(text));
   throw new Error(`“${text}” is not a whole number.`);
 }
 
 function readFloat(text: string): unknown {
   if (Object.hasOwn(SPELLED, text.toLowerCase())) return SPELLED[text.toLowerCase()];
-  if (!FLOAT.test(text) || !Number.isFinite(Number(text)))
-    throw new Error(`“${text}” is not a number.`);
+  if (!FLOAT.test(text) || isLost(text)) throw new Error(`“${text}” is not a number.`);
   // With a point it reaches the node as a float, as it does from the command line.
   return new LosslessNumber(String(Number(text)).replace(/^-?\d+$/, "$&.0"));
 }
@@ -53,17 +64,18 @@ function readJson(text: string): unknown {
   }
 }
 
+/** The parts of a list of numbers. Throws if a comma seems to be part of one. */
+export function listed(text: string): string[] {
+  if (COMMA_IN_NUMBER.test(text))
+    throw new Error("There seems to be a comma inside a number. Write 0.05 or 1000.");
+  return text.split(",").flatMap((item) => item.trim() || []);
+}
+
 function readValues(dtype: string, text: string): unknown[] {
   if (dtype === "str") return [text];
   if (dtype === "bool") return [text === "true"];
   const trimmed = text.trim();
-  if (isNumeric(dtype)) {
-    const items = trimmed
-      .split(",")
-      .map((item) => item.trim())
-      .filter(Boolean);
-    return items.map(dtype === "int" ? readInt : readFloat);
-  }
+  if (isNumeric(dtype)) return listed(trimmed).map(dtype === "int" ? readInt : readFloat);
   if (!trimmed) return [];
   return [isReference(dtype) && !trimmed.startsWith("{") ? trimmed : readJson(trimmed)];
 }
@@ -76,18 +88,25 @@ export function readValue(dtype: string, text: string): unknown {
   return value;
 }
 
+/** What `read` gives, or what it throws as the field's error. */
+export function reading(name: string, read: () => unknown[]): Reading {
+  try {
+    return { name, values: read() };
+  } catch (error) {
+    return { name, values: [], error: (error as Error).message };
+  }
+}
+
 export function readField({ spec: { name, dtype }, initial }: FlowInput, text: string): Reading {
   if (initial !== null && text === textOf(dtype, initial)) return { name, values: [] };
-  try {
+  return reading(name, () => {
     const values = readValues(dtype, text);
     if (!values.length && initial === null && name !== SEED)
       throw new Error("This input needs a value.");
     if (name === SEED && values.some((seed) => BigInt.asIntN(64, seed as bigint) !== seed))
       throw new Error("A seed must fit in 64 bits.");
-    return { name, values };
-  } catch (error) {
-    return { name, values: [], error: (error as Error).message };
-  }
+    return values;
+  });
 }
 
 export const countRuns = (readings: Reading[]) =>
