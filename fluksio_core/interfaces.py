@@ -209,6 +209,7 @@ class Blob:
     digest: str
     size: int
     written_at: float
+    """When the store took it. That is all that keeps `gc` from a blob that was just saved."""
 
 
 class CollectableStore(ArtifactStore, Protocol):

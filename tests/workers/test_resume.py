@@ -338,7 +338,8 @@ def test_a_save_that_may_be_out_of_step_with_its_curves_is_called_so(engine, cas
     assert logs_of(failed).count("could lose or double a point") == bool(doubt)
     assert bool(engine.client.checkpoints(failed.id)[0]["doubt"]) == bool(doubt)
     assert run["nodes"][0]["resumed"].get("doubt") == doubt
-    assert ("may have lost or doubled a point" in logs_of(run)) == bool(doubt)
+    for told in (logs_of(run), engine.client.provenance(run.id)["unknown"][-1]):
+        assert ("may have lost or doubled a point" in told) == bool(doubt)
 
 
 @pytest.mark.embedded

@@ -92,6 +92,7 @@ def _move_durably(source: Path, target: Path) -> None:
     staged = target.with_name(f".{os.urandom(8).hex()}")
     try:
         shutil.move(source, staged)
+        os.utime(staged)
         staged.chmod(0o444)
         _sync(staged)
         staged.replace(target)

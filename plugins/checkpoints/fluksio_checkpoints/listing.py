@@ -42,10 +42,7 @@ def made_and_used(database: Database, runs: Select[Any]) -> Iterator[Json]:
         state = json.loads(row["state"])
         link = {"run_id": row["run_id"], "node": row["node"].partition(".")[2], "name": ""}
         last = state["reference"]["digest"]
-        resumed = link | {"role": "resumed", "made": False}
-        if state["run"] != row["run_id"]:
-            yield resumed | {"digest": last}
-            continue
-        yield link | {"digest": last, "role": "checkpoint", "made": True}
-        if state.get("loaded"):
-            yield resumed | {"digest": f"sha256:{state['loaded']}"}
+        own = state["run"] == row["run_id"]
+        yield link | {"digest": last, "role": "checkpoint" if own else "resumed", "made": own}
+        if own and state.get("loaded"):
+            yield link | {"digest": f"sha256:{state['loaded']}", "role": "resumed", "made": False}

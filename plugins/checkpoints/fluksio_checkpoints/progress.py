@@ -33,7 +33,7 @@ class Progress:
         """A checkpoint that is ahead of its curves, and waits for them."""
         self._stored: Json | None = None
         """The last checkpoint that this call saved and that took effect."""
-        self._lineage: Json = {"code_changed": False, "doubt": "", "loaded": ""}
+        self._origin: Json = {"code_changed": False, "doubt": "", "loaded": ""}
         """What each checkpoint owes to the one that this call went on from."""
         self._said: set[str] = set()
         self._restored = False
@@ -79,7 +79,7 @@ class Progress:
             self._say(f"may have lost or doubled a point in resuming, as {DOUBTS[doubt]}")
         # Bare, since a whole digest would keep `gc` from it for good.
         loaded = state["reference"]["digest"].removeprefix("sha256:")
-        self._lineage = {"code_changed": changed, "doubt": doubt, "loaded": loaded}
+        self._origin = {"code_changed": changed, "doubt": doubt, "loaded": loaded}
         # What it emitted before it asked, it had also emitted the first time.
         spans = {
             name: (stream.count, state["steps"][name])
@@ -102,17 +102,15 @@ class Progress:
         steps |= {self._messages[port]: int(count) for port, count in claimed.items()}
         if self._ahead:
             self._forgo(self._ahead)
-        self._ahead = (
-            self._identity
-            | self._lineage
-            | {
-                "run": call.run.id,
-                "saved_at": time.time(),
-                "reference": reference,
-                "steps": steps,
-                "last": {},
-            }
-        )
+        self._ahead = {
+            **self._identity,
+            **self._origin,
+            "run": call.run.id,
+            "saved_at": time.time(),
+            "reference": reference,
+            "steps": steps,
+            "last": {},
+        }
         if doubt and (any(steps.values()) or any(port.stream for port in call.node.provides)):
             self._say(
                 f"could lose or double a point if it is resumed, as {DOUBTS[doubt]}. {ADVICE}"

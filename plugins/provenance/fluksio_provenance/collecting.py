@@ -14,7 +14,8 @@ from fluksio_provenance.references import referenced
 
 SETTLING = 2.0
 """Seconds for a reference that is on its way to the database, such as a cache hit's, to arrive."""
-CLOCK_SKEW = 60.0
+CLOCK_SKEW = 20 * 60.0
+"""Between the store and the database. S3 refuses a client whose clock is 15 minutes off."""
 PATIENCE = 2.0
 MOST_LISTED = 1000
 OLDEST_RUNNING = select(func.min(runs.c.started_at).label("at")).where(runs.c.status == "running")

@@ -160,10 +160,10 @@ class Record:
             }
         )
 
-    def resumed(self) -> list[str]:
-        """The nodes that went on from another run's checkpoint."""
-        nodes = (node["node"] for node in self.nodes if "resumed" in json.loads(node["notes"]))
-        return [name.partition(".")[2] for name in nodes]
+    def resumed(self) -> Json:
+        """By id, the note of each node that went on from another run's checkpoint."""
+        notes = {node["node"].partition(".")[2]: json.loads(node["notes"]) for node in self.nodes}
+        return {node: note["resumed"] for node, note in notes.items() if "resumed" in note}
 
     def gaps(self) -> list[str]:
         """What is not known, as sentences."""
@@ -181,11 +181,14 @@ class Record:
             gaps.append(f"{of} the packages were not recorded for {listing(nodes, 5)}.")
         if nodes := [node for node, e in found if e.dependencies is None and not e.deleted]:
             gaps.append(f"{of} the files that were read were not recorded for {listing(nodes, 5)}.")
-        if nodes := self.resumed():
+        if resumed := self.resumed():
             gaps.append(
-                f"{of} {listing(nodes, 5)} went on from a checkpoint. The code, packages and data "
-                "up to there are an earlier run's, and a reproduction starts from the beginning."
+                f"{of} {listing(resumed, 5)} went on from a checkpoint. The code, packages and "
+                "data up to there are an earlier run's, and a reproduction starts from the "
+                "beginning."
             )
+        if nodes := [node for node, note in resumed.items() if "doubt" in note]:
+            gaps.append(f"{of} {listing(nodes, 5)} may have lost or doubled a point in resuming.")
         if names := self.strayed():
             gaps.append(
                 f"{of} {listing(names, 5)} came from the working tree and was not the stored "

@@ -64,5 +64,6 @@ def _values(connection: Connection) -> Iterator[Any]:
 def _mentions(field: ColumnElement[Any], dialect: str) -> ColumnElement[bool]:
     if not isinstance(field.type, LargeBinary):
         return field.like("%sha256:%")
-    # SQLite's LIKE stops at the first zero byte.
-    return func.instr(field, b"sha256:") > 0 if dialect == "sqlite" else field.like(b"%sha256:%")
+    if dialect == "sqlite":  # whose LIKE stops at the first zero byte
+        return func.instr(field, b"sha256:") > 0
+    return field.bool_op("LIKE")(b"%sha256:%")
