@@ -17,7 +17,6 @@ from fluksio_core.store.tables import runs
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.queries import queries_of
 from fluksio_web.table.index import RunIndex
-from fluksio_web.table.warming import Warmer
 
 MAX_PAGE = 10_000
 MOST_SWEEPS = 200
@@ -69,8 +68,6 @@ def _table_row(row: Row) -> Json:
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     history, index, queries = engine.history, RunIndex(engine.database), queries_of(engine)
-    if engine.settings.executes != "own":  # an engine for one command shows no table
-        Warmer(engine, index).start()
 
     @blueprint.get("/runs/table")
     @blueprint.arguments(TableSchema, location="query")

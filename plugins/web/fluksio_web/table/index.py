@@ -1,11 +1,12 @@
 """This process's copy of what the table sorts by, checked against the database at each look.
 
-Nothing is written for it, so it costs a run nothing. It rests on two facts: a run's parameters
-never change, and its result changes only together with its status.
+Nothing is written for it, so it costs a run nothing, and it is let go of once nobody looks. It
+rests on two facts: a run's parameters never change, and its result changes only with its status.
 """
 
 import sys
 import threading
+import time
 from typing import Any, NamedTuple
 
 from sqlalchemy import Text, bindparam, cast, func, select
@@ -18,6 +19,7 @@ from fluksio_core.store.tables import runs
 from fluksio_web.table.shelves import GROUP, ID, Selection, Shelf, leading_ids, varying
 
 LONGEST_TEXT = 200
+KEPT_SECONDS = 600
 CENSUS = select(
     runs.c.status, func.aggregate_strings(cast(runs.c.seq, Text), ",").label("members")
 ).group_by(runs.c.status)
@@ -52,10 +54,14 @@ class RunIndex:
         self._shelves: dict[tuple[str, str, tuple[str, ...]], Shelf] = {}
         self._shelf_of: dict[int, Shelf] = {}
         self._census: dict[str, str] = {}
+        self._used_at = 0.0
 
     def page(self, filters: Row, sort: str, descending: bool, limit: int, offset: int) -> Page:
         """The filters are `flow`, `status`, `group` and `ids`."""
         with self._lock:
+            unused, self._used_at = not self._used_at, time.monotonic()
+            if unused:
+                threading.Thread(target=self._forget_when_unused, name="table", daemon=True).start()
             self._catch_up()
             selection = self._select(**filters)
             params = varying(selection, PARAM)
@@ -69,9 +75,11 @@ class RunIndex:
                 metrics=sorted(path for path in paths if path.startswith(METRIC)),
             )
 
-    def catch_up(self) -> None:
+    def _forget_when_unused(self) -> None:
+        while (left := self._used_at + KEPT_SECONDS - time.monotonic()) > 0:
+            time.sleep(left)
         with self._lock:
-            self._catch_up()
+            self._shelves, self._shelf_of, self._census, self._used_at = {}, {}, {}, 0.0
 
     def _select(
         self, flow: str = "", status: str = "", group: str = "", ids: set[str] | None = None
