@@ -27,7 +27,6 @@ def _condition(side: Side, engine: Engine, first: int) -> Condition:
     def sample(number: int) -> float:
         return timed(lambda: flows.run_to_result(engine.api, "empty", first - number))[0]
 
-    engine.api.get("/runs/table?sort=param.x")  # as an open tab would
     time.sleep(REST_SECONDS)
     latency = median(side, sample, repeats=100, warmups=10)
     tree = process_tree(engine.pid)
