@@ -22,7 +22,8 @@ class NodeKind(Protocol):
     """A value of a node's `type`.
 
     It may also have `settings`, a marshmallow schema: nodes are checked against it, and the canvas
-    makes a form of it. With `live_only = True` a batch flow that has such a node is refused.
+    makes a form of it. Viewers never see a field with `metadata={"secret": True}`.
+    With `live_only = True` a batch flow that has such a node is refused.
     """
 
     name: str

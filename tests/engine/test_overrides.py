@@ -1,5 +1,6 @@
 """A run may replace a node's settings, and is cached, retried and exported accordingly."""
 
+import gc
 import json
 
 import pytest
@@ -8,10 +9,11 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 from fluksio.errors import ApiError
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
+from fluksio_core.flows.model import Node
 from fluksio_core.hooks import hookimpl
 from fluksio_core.runs.submissions import Request
 from fluksio_core.settings import Settings
-from harness import PATIENCE, flow, node, nodes_of, write_files
+from harness import PATIENCE, eventually, flow, node, nodes_of, write_files
 
 SETTINGS = {"dropout": 0.1, "layers": 2, "decay": 0, "tag": "a", "fast": False, "extra": None}
 ECHO = "def process(base, **settings): return {'seen': settings}"
@@ -190,3 +192,17 @@ def test_an_executor_without_the_plugin_does_not_ignore_an_override(tmp_path):
     with window_engine(tmp_path, disabled=frozenset({"overrides"})) as engine:
         ended = engine.control.wait(run["id"], PATIENCE)
     assert (ended["status"], "no input 'w.low'" in ended["status_reason"]) == ("error", True)
+
+
+def test_the_nodes_of_overridden_runs_are_not_kept(tmp_path):
+    def kept():
+        gc.collect()
+        return sum(type(thing) is Node and thing.name == "f.kept" for thing in gc.get_objects())
+
+    with Engine(Settings(tmp_path)) as engine:
+        engine.catalog.save("f", flow("f", [node("kept", "def process(k): pass", params={"k": 0})]))
+        engine.catalog.publish("f", None)
+        entries = [{"params": {"kept.k": k}} for k in range(20)]
+        for run in engine.submissions.sweep("f", entries, Request()):
+            assert engine.control.wait(run["id"], PATIENCE)["status"] == "ok"
+        eventually(lambda: kept() < 10, 10)

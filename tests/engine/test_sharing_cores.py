@@ -25,6 +25,8 @@ def test_a_sweep_s_runs_take_a_share_cold_and_warm_and_a_lone_run_takes_all(engi
     flow = engine.single(COUNT, ["seen:list"])
 
     assert swept(engine, flow) == swept(engine, flow) == [[SHARE, str(SHARE)]] * 3
+    repeated = engine.client.reproduce(engine.client.runs(flow)[0]["id"]).wait(PATIENCE)
+    assert repeated.result["seen"] == [SHARE, str(SHARE)]
     blas, variable = engine.result(flow)["seen"]
     assert blas > SHARE and variable == ""
 

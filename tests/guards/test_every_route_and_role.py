@@ -56,6 +56,7 @@ TABLE = {
         GET /api/v1/flows/node-types
         SOCKET /api/v1/flows/ws
         GET /api/v1/health
+        GET /api/v1/limits
         GET /api/v1/messages
         GET /api/v1/messages/<name>/history
         GET /api/v1/metrics
@@ -66,7 +67,6 @@ TABLE = {
         GET /api/v1/runs
         GET /api/v1/runs/<run>
         GET /api/v1/runs/<run>/checkpoints
-        GET /api/v1/runs/<run>/code
         GET /api/v1/runs/<run>/diff/<other>
         GET /api/v1/runs/<run>/graph
         GET /api/v1/runs/<run>/images
@@ -75,7 +75,6 @@ TABLE = {
         GET /api/v1/runs/<run>/provenance
         GET /api/v1/runs/<run>/series
         GET /api/v1/runs/<run>/usage
-        GET /api/v1/runs/<run>/values
         GET /api/v1/runs/export/metrics
         POST /api/v1/runs/export/metrics
         GET /api/v1/runs/export/metrics/names
@@ -120,11 +119,12 @@ TABLE = {
         POST /api/v1/flows/<name>/sync
         POST /api/v1/flows/<name>/validate
         POST /api/v1/messages/<name>
+        POST /api/v1/query/annotate
         DELETE /api/v1/runs
-        PATCH /api/v1/runs
         DELETE /api/v1/runs/<run>
         PATCH /api/v1/runs/<run>
         POST /api/v1/runs/<run>/cancel
+        GET /api/v1/runs/<run>/code
         POST /api/v1/runs/<run>/reproduce
         POST /api/v1/runs/<run>/resume
         POST /api/v1/runs/<run>/retry

@@ -8,8 +8,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Conflict, Invalid, NotFound, listing
 from fluksio_core.flows.model import Node, Port
-from fluksio_core.flows.values import mismatch
-from fluksio_core.runs.params import _read
+from fluksio_core.runs.params import read_value
 from fluksio_live.hosting import Hosting
 from fluksio_live.journal import Journal, Readings
 from fluksio_live.post import TOPIC, Post
@@ -75,21 +74,19 @@ class Live:
             raise NotFound(f"There is no message '{message}'. Its flow has: {listing(own)}.")
         return own[message]
 
-    def checked(self, what: str, port: Port, value: Any) -> Any:
-        value = _read(self._engine, port.dtype, value)
-        if problem := mismatch(port.dtype, port.item, value):
-            raise Invalid(f"{what} {problem}.")
-        return value
-
     def post(self, message: str, value: Any) -> Any:
-        value = self.checked(f"Message '{message}'", self._port(message, self.running), value)
+        value = read_value(
+            self._engine, f"Message '{message}'", self._port(message, self.running), value
+        )
         self._post.post({message: value})
         return value
 
     def post_through(self, standing: Standing, node: Node, values: Json) -> None:
         """Values by port, as a webhook's node gives them."""
         messages = {
-            standing.wiring.full(port): self.checked(f"'{port.port}'", port, values[port.port])
+            standing.wiring.full(port): read_value(
+                self._engine, f"'{port.port}'", port, values[port.port]
+            )
             for port in node.provides
             if port.port in values
         }
@@ -107,7 +104,8 @@ class Live:
         for name in given.keys() - ports.keys():
             raise Invalid(f"Node '{node_id}' has no input '{name}'. It has: {listing(ports)}.")
         values = {
-            wiring.full(ports[k]): self.checked(f"'{k}'", ports[k], v) for k, v in given.items()
+            wiring.full(ports[k]): read_value(self._engine, f"'{k}'", ports[k], v)
+            for k, v in given.items()
         }
         state = self.state(flow)
         for name in {wiring.full(p) for p in ports.values()} - {*values, *state["values"]}:

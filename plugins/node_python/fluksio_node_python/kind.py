@@ -49,11 +49,12 @@ class PythonKind:
                 yield Issue("syntax_error", text, node.id)
 
     def open(self, run: ActiveRun) -> Session:
-        project, code = self._projects.freeze(run.flow.origin), self._frozen.get(run.flow)
+        flow = run.flow.base  # overrides change no code
+        project, code = self._projects.freeze(flow.origin), self._frozen.get(flow)
         if run.flow.origin:
             run.recorder.update(origin_commit=project.commit)
         if code is None or code.project is not project:
-            code = self._frozen[run.flow] = FrozenCode(run.flow, project, self.code)
+            code = self._frozen[flow] = FrozenCode(flow, project, self.code)
         return Session(run, self.pools, code)
 
     def read(self, digest: str) -> bytes:

@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import os
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,9 +36,9 @@ def recipe(flow: Flow, snapshot: str) -> bytes:
 
 class FrozenCode:
     def __init__(self, flow: Flow, project: FrozenProject, store: CodeStore) -> None:
-        # Not the flow itself, which is the key under which this is kept.
+        # Neither the flow nor its nodes, which are the weak keys under which this is kept.
         self._flow_name, self.project, self._store = flow.name, project, store
-        self._nodes = [node for node in flow.nodes if node.type == "python"]
+        self._nodes = [copy(node) for node in flow.nodes if node.type == "python"]
         self._import_path = flow.origin["import_path"] if flow.origin else []
         self._sealed = flow.origin.get("sealed") if flow.origin else None
         self._layouts: dict[str, Layout] = {}

@@ -8,19 +8,27 @@ from contextlib import suppress
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
+from sqlalchemy import bindparam, select
+
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import MachineGone, Unavailable
 from fluksio_core.interfaces import CodeSession, Machine, Placement
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.store.database import Database
+from fluksio_core.store.tables import run_nodes
 from fluksio_provenance import installed
-from fluksio_provenance.schema import environments, observations
+from fluksio_provenance.schema import environments, observations, reproductions
 from fluksio_provenance.states import digest_of, stamp_of
 
 MOST_BYTES_HASHED = 16 << 20
 MOST_OBSERVED = 5000
 LONGEST_ENVIRONMENT = 1 << 20
+ORIGINAL_NOTES = select(run_nodes.c.notes).where(
+    reproductions.c.run_id == bindparam("run"),
+    run_nodes.c.run_id == reproductions.c.original,
+    run_nodes.c.node == bindparam("node"),
+)
 
 
 class Recording:
@@ -34,11 +42,19 @@ class Recording:
     def begin(self, call: NodeCall, placement: Placement) -> None:
         if "sealed" in (call.run.flow.origin or ()):
             call.reusable = False  # files are hidden from it that any other run would find
+        if call.run.cause == "reproduce":
+            self._repeat_threads(call)
         if placement.machine is None:
             call.notes["environment"] = self._keep(*installed.describe())
         else:
             self._machines[call] = placement.machine
             call.handed["installed"] = self._last_on.get(placement.worker, "")
+
+    def _repeat_threads(self, call: NodeCall) -> None:
+        """How many threads add up a sum shows in its last digits."""
+        row = self._database.one(ORIGINAL_NOTES, run=call.run.id, node=call.node.name)
+        if threads := row and json.loads(row["notes"]).get("threads"):
+            call.notes["threads"] = threads
 
     def finish(self, call: NodeCall) -> None:
         session = call.run.sessions[call.node.type]

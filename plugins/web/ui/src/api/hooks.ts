@@ -39,6 +39,7 @@ export function useQuery<T>(
   useLayoutEffect(() => {
     let [active, busy, due] = [true, false, false];
     let timer: number | undefined;
+    let pause: number | false | undefined;
 
     async function fetchAgain() {
       due = busy;
@@ -49,9 +50,7 @@ export function useQuery<T>(
         const data = await latest.current.load();
         if (!active) return;
         setState({ data, identity });
-        const pause = latest.current.refresh.pollMs?.(data);
-        if (pause)
-          timer = setTimeout(() => connected.value && !document.hidden && fetchAgain(), pause);
+        pause = latest.current.refresh.pollMs?.(data);
       } catch (error) {
         if (!active) return;
         setState((old) => ({
@@ -60,6 +59,8 @@ export function useQuery<T>(
           identity,
         }));
       }
+      if (pause)
+        timer = setTimeout(() => connected.value && !document.hidden && fetchAgain(), pause);
       setTimeout(() => {
         busy = false;
         if (due) fetchAgain();
