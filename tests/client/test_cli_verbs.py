@@ -237,7 +237,7 @@ def test_a_secret_is_set_from_standard_input_and_listed_by_name(engine, name):
         (["show", "zzz"], "There is no run 'zzz'"),
         (["show", ""], "An empty name or id"),
         (["cancel"], "Name either the runs"),
-        (["retry"], "Name the runs"),
+        (["retry"], "Name either the runs"),
         (["runs", "--local", "--url", "unused://"], "Give one"),
     ],
 )
