@@ -70,6 +70,8 @@ def _yaml(text: str) -> Any:
     except YAMLError as error:
         problem, mark = getattr(error, "problem", ""), getattr(error, "problem_mark", None)
         where = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
+        if problem and problem.startswith("but "):  # the second half of a sentence
+            problem = f"{getattr(error, 'context', '')}, {problem}"
         cause = re.sub(" with value .*", "", problem or str(error), flags=re.DOTALL)
         raise ValueError(f"{cause}{where}") from None
     except (KeyError, TypeError, AssertionError):  # a tag on a value that it does not fit

@@ -83,7 +83,7 @@ def test_a_value_is_read_by_its_dtype(read, suffix, text, value):
         ("yaml", "steps: 10.000", "takes a whole number"),
         ("yaml", "lr: [1, 2]", "Only a sweep or a search"),
         ("yaml", "rl: 1", "no input 'rl'. Its inputs are: lr"),
-        ("yaml", "lr: 1\n---\nlr: 2", "another document"),
+        ("yaml", "lr: 1\n---\nlr: 2", "a single document.* another document"),
         ("yaml", "cfg: !!python/name:os.getcwd", "not valid YAML"),
         ("yaml", "cfg: &a [*a]", "holds itself"),
         pytest.param("yaml", BOMB, "more than 1000000 values", id="aliases"),

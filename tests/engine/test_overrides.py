@@ -13,6 +13,7 @@ from fluksio_core.flows.model import Node
 from fluksio_core.hooks import hookimpl
 from fluksio_core.runs.submissions import Request
 from fluksio_core.settings import Settings
+from fluksio_overrides.overriding import Overrides
 from harness import PATIENCE, eventually, flow, node, nodes_of, write_files
 
 SETTINGS = {"dropout": 0.1, "layers": 2, "decay": 0, "tag": "a", "fast": False, "extra": None}
@@ -136,6 +137,7 @@ def test_a_webhooks_secret_is_not_offered_as_a_setting(engine, name):
 class WindowSchema(Schema):
     low = fields.Integer(load_default=0)
     high = fields.Integer(validate=validate.Range(max=9))
+    password = fields.String(metadata={"secret": True})
 
     @validates_schema
     def ordered(self, data, **_):
@@ -184,6 +186,16 @@ def test_a_kinds_schema_offers_its_settings_and_judges_them(tmp_path):
         assert engine.control.wait(both["id"], PATIENCE)["status"] == "ok"
         crossed = engine.submissions.submit("f", Request({"w.low": 7}))
         assert "low is above high" in engine.control.wait(crossed["id"], PATIENCE)["status_reason"]
+
+
+def test_a_setting_that_its_schema_calls_secret_is_neither_shown_nor_taken_in_the_open(tmp_path):
+    with window_engine(tmp_path) as engine:
+        typed = {"id": "w", "type": "window", "params": {"password": "hunter-typed"}}
+        engine.catalog.save("f", flow("f", [typed]))
+        offered = Overrides(engine).describe(engine.catalog.runnable("f", draft=True))
+        assert "w.password" in str(offered) and "hunter" not in str(offered)
+        with pytest.raises(Invalid, match="holds a secret"):
+            engine.submissions.submit("f", Request({"w.password": "hunter-other"}))
 
 
 def test_an_executor_without_the_plugin_does_not_ignore_an_override(tmp_path):

@@ -1,6 +1,7 @@
 """Which settings a flow has, whether a value fits one, and the flow that a run then gets."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from marshmallow import Schema, ValidationError, fields
@@ -10,6 +11,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid, listing
 from fluksio_core.flows.checker import refuse_issues, settings_issues
+from fluksio_core.flows.hiding import hidden, typed_secrets
 from fluksio_core.flows.model import Flow, Node, replace_secrets, secret_names
 from fluksio_core.flows.schema import explain
 from fluksio_core.flows.values import mismatch
@@ -31,17 +33,17 @@ class Overrides:
         self._schemas: dict[str, Schema] = {n: schema for n, schema in declared.items() if schema}
 
     def describe(self, flow: Flow) -> list[Json]:
-        return [
-            {
-                "spec": {"name": f"{node.id}.{key}", "dtype": self._dtype(node, key), "item": None},
-                "initial": node.settings.get(key),
-            }
-            for node in flow.nodes
-            # No run has such a node, and its settings may hold a password.
-            if not getattr(self._engine.kinds.get(node.type), "live_only", False)
-            for key in self._keys(node)
-            if f"{node.id}.{key}" not in flow.inputs
-        ]
+        return [entry for node in flow.nodes for entry in self._offered(flow, node)]
+
+    def _offered(self, flow: Flow, node: Node) -> Iterator[Json]:
+        kind = self._engine.kinds.get(node.type)
+        if getattr(kind, "live_only", False):  # no run has such a node
+            return
+        shown = hidden(kind, node.settings)
+        for key in self._keys(node):
+            if (name := f"{node.id}.{key}") not in flow.inputs:
+                spec = {"name": name, "dtype": self._dtype(node, key), "item": None}
+                yield {"spec": spec, "initial": shown.get(key)}
 
     def _fields(self, node: Node) -> dict[str, Any]:
         schema = self._schemas.get(node.type)
@@ -52,7 +54,8 @@ class Overrides:
 
     def _dtype(self, node: Node, key: str) -> str:
         present, field = node.settings.get(key), self._fields(node).get(key)
-        if isinstance(present, dict) and present.keys() == {"$secret"}:
+        named = isinstance(present, dict) and present.keys() == {"$secret"}
+        if named or (field and field.metadata.get("secret")):
             return "secret"
         by_field = (dtype for kind, dtype in BY_FIELD.items() if isinstance(field, kind))
         return next(by_field, BY_TYPE.get(type(present), "json"))
@@ -77,7 +80,8 @@ class Overrides:
         secrets = secret_names(value)
         if missing := secrets and set(secrets).difference(self._engine.secrets.names()):
             return f"names the secret '{min(missing)}', which is not set. Set it first."
-        if secret_names(node.settings.get(key)) and not secrets and value is not None:
+        in_place_of_one = secret_names(node.settings.get(key)) and not secrets and value is not None
+        if in_place_of_one or typed_secrets(self._engine.kinds.get(node.type), {key: value}):
             return (
                 "holds a secret, and a run's parameters are kept in the open. "
                 'Store it with `fluksio secrets set`, and give {"$secret": "<name>"}.'

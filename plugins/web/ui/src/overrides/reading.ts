@@ -7,7 +7,7 @@ export const NUMERIC = ["int", "float", "number"];
 
 export function settingText(dtype: string, value: Value | undefined): string {
   if (value === null) return dtype === "str" ? "" : "null";
-  return dtype === "secret" ? String((value as Values).$secret) : textOf(dtype, value);
+  return dtype === "secret" ? String((value as Values).$secret ?? "") : textOf(dtype, value);
 }
 
 /** Only an input's dtype tells the engine that "Infinity" is no text, so it goes out unquoted. */

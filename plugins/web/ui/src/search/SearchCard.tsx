@@ -143,7 +143,7 @@ function Space({ search: { space, best } }: { search: Search }) {
             <td>
               <code>{rangeText(dimension)}</code>
             </td>
-            <td title={exact(best?.params[name])}>{rounded(best?.params[name])}</td>
+            <td>{exact(best?.params[name])}</td>
           </tr>
         ))}
       </tbody>
