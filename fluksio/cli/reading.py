@@ -26,6 +26,7 @@ from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client, Json, RunHandle
 
 USUAL = ("run", "flow", "status", "submitted", "took", "sweep", "params")
+STATUS_WITHIN = 10
 
 
 def _local_time(moment: str | None) -> str:
@@ -70,7 +71,7 @@ def _run_row(run: Json, metric: str) -> dict[str, str]:
         "run": run["id"],
         "name": run.get("name", ""),
         "flow": run["flow"],
-        "status": run["status"],
+        "status": run["status"] + " (pruned)" * run["status_reason"].startswith("Pruned"),
         "submitted": _local_time(run["created_at"]),
         "took": duration(run["duration_ms"]) if run["finished_at"] else "",
         "sweep": (run["group_id"] or "")[:8],
@@ -206,17 +207,32 @@ def status_arguments(parser: ArgumentParser) -> None:
 
 def status(arguments: Namespace) -> int:
     with connect(arguments) as client:
+        state = _status_in_time(client, arguments)
         if not arguments.watch:
-            _print_status(state := _status(client, arguments), arguments)
+            _print_status(state, arguments)
             return int(bool(state["problem"]))
         with client.events(types=("run_started", "run_finished")) as events:
             shown = None
             while True:
-                if (now := _status(client, arguments)) != shown:
+                if (now := _status_in_time(client, arguments)) != shown:
                     print("\x1b[H\x1b[J" if sys.stdout.isatty() else "", end="")
                     _print_status(shown := now, arguments)
                     sys.stdout.flush()
                 next(events)
+
+
+def _status_in_time(client: Client, arguments: Namespace) -> Json:
+    """A frozen database holds up even the check of the token."""
+    from fluksio.cli.waiting import TimeIsUp, time_limit
+
+    try:
+        with time_limit(STATUS_WITHIN):
+            return _status(client, arguments)
+    except TimeIsUp:
+        raise ClientError(
+            f"The engine has not answered for {STATUS_WITHIN} s. It or its database may be frozen: "
+            f"{client.url}/api/v1/utils/health-check/ answers if it is the database."
+        ) from None
 
 
 def _status(client: Client, arguments: Namespace) -> Json:

@@ -127,11 +127,13 @@ def test_an_executor_that_cannot_renew_its_lease_stops_its_nodes(site, database)
     database.signal(signal.SIGSTOP)
     try:
         reply = web.http("GET", "/utils/health-check/")
+        status = web.cli("status")
         eventually(lambda: not is_alive(pid), 15)
     finally:
         database.signal(signal.SIGCONT)
 
     assert (reply.status, reply.json) == (503, {"detail": "The database does not answer."})
+    assert status.returncode == 1 and "database may be frozen" in status.stderr
     assert run.wait(30).status == "abandoned"
 
 
