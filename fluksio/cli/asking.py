@@ -82,7 +82,7 @@ def synced(arguments: Namespace) -> Iterator[tuple[Client, Inputs]]:
         names = [entry["spec"]["name"] for entry in flow.document["inputs"]]
         refuse_clashes(name, names, arguments.inputs, arguments.param)
     with connect(arguments, "own") as client:
-        send_before_running(client, name, flows, arguments.draft)
+        arguments.as_synced = send_before_running(client, name, flows, arguments.draft)
 
         def declared(what: str) -> list[Json]:
             answer = client.request("GET", route("flows", name, what), draft=arguments.draft)

@@ -5,11 +5,11 @@ import re
 from argparse import ArgumentParser, Namespace
 
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.output import print_json, warn
+from fluksio.cli.output import Json, print_json, warn
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client
 from fluksio.sdk.importing import find_flows
-from fluksio.sdk.sync import Declared
+from fluksio.sdk.sync import Declared, as_synced
 
 
 def sync_arguments(parser: ArgumentParser) -> None:
@@ -67,12 +67,17 @@ def find_before_running(name: str, targets: list[str]) -> list[Declared]:
     return flows
 
 
-def send_before_running(client: Client, name: str, flows: list[Declared], draft: bool) -> None:
+def send_before_running(client: Client, name: str, flows: list[Declared], draft: bool) -> Json:
+    """Returns the options that submit the named flow as it was sent."""
+    options: Json = {}
     # Trying out a run must not deploy half-edited code to a flow that is live.
     for flow in (f for f in flows if f.name == name or f.document["mode"] != "live"):
         try:
-            flow.send(client, publish=not draft)
+            answer = flow.send(client, publish=not draft)
         except ApiError as error:
             if flow.name == name or error.status not in (409, 422):
                 raise
             warn(f"warning: {error.detail}")
+        else:
+            options = as_synced(answer) if flow.name == name and not draft else options
+    return options

@@ -228,8 +228,7 @@ class Flow:
                 'Put that under `if __name__ == "__main__":`.'
             )
         client = client or Client()
-        sync_from_here(client, self)
-        return client.submit(self.name, params, seed, no_cache)
+        return client.submit(self.name, params, seed, no_cache, **sync_from_here(client, self))
 
     def runs(self, limit: int = 20, *, client: Client | None = None) -> list[Json]:
         from fluksio.sdk.client import Client

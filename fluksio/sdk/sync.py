@@ -79,10 +79,15 @@ def _code_outside(folder: str) -> list[str]:
     return sorted(tops)
 
 
-def sync_from_here(client: Client, flow: Flow) -> None:
-    """Sync a flow from the script or notebook that holds it."""
+def as_synced(answer: Json) -> Json:
+    """The options that submit what a sync published, whoever syncs next. Engine 0.2 has none."""
+    return {"flow_digest": answer["digest"]} if answer.get("digest") else {}
+
+
+def sync_from_here(client: Client, flow: Flow) -> Json:
+    """Sync a flow from the script or notebook that holds it, and return `as_synced`."""
     script = getattr(sys.modules["__main__"], "__file__", "")
     here = os.getcwd()
     own = script.endswith(".py") and is_project(script)
     folder = os.path.dirname(os.path.abspath(script)) if own else here
-    Declared(flow, here, folder, "__main__").send(client)
+    return as_synced(Declared(flow, here, folder, "__main__").send(client))

@@ -55,6 +55,11 @@ class Entry:
         """Unlike the version, it follows every change to the working copy."""
         return encoding.digest(self.working) if self.exists else ABSENT
 
+    @property
+    def digest(self) -> str | None:
+        """What the published document is stored under."""
+        return encoding.digest(encoding.dump(self.published)) if self.published else None
+
     def node(self, node_id: str) -> Json:
         nodes: dict[str, Json] = {node["id"]: node for node in self.working["nodes"]}
         if node_id not in nodes:
@@ -238,7 +243,9 @@ class Catalog:
         return entry
 
     def _load(self, digest: str) -> Flow:
-        (row,) = self._database.all(DOCUMENT, digest=digest)
+        row = self._database.one(DOCUMENT, digest=digest)
+        if row is None:
+            raise NotFound(f"No flow document has the digest '{digest}'. Sync the flow again.")
         return Flow(json.loads(row["body"]), digest)
 
     def _missing(self, name: str) -> NotFound:

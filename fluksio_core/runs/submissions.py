@@ -53,6 +53,8 @@ class Request:
     idempotency_key: str | None = None
     group_id: str | None = None
     parent_id: str | None = None
+    flow_digest: str | None = None
+    """The document that a sync published, to run even if another has been published since."""
 
 
 def new_id() -> str:
@@ -82,7 +84,7 @@ class Submissions:
         alongside: Alongside | None = None,
     ) -> Json:
         """`defer` is handed the step that wakes the queue, so that a caller can answer first."""
-        flow = self._runnable(flow_name, request.draft)
+        flow = self._runnable(flow_name, request)
         return self._accept(flow, [self._row(flow, request)], defer, alongside)[0]
 
     def submit_flow(
@@ -102,7 +104,7 @@ class Submissions:
         """Accept all the entries, each with `params` and `seed`, or none."""
         if problem := sweep_problem(len(entries)):
             raise Invalid(problem)
-        flow, group, rows = self._runnable(flow_name, shared.draft), new_id(), []
+        flow, group, rows = self._runnable(flow_name, shared), new_id(), []
         for index, entry in enumerate(entries):
             key = shared.idempotency_key and f"{shared.idempotency_key}#{index}"
             try:
@@ -139,8 +141,12 @@ class Submissions:
         requests = [replace(_again(r, actor), idempotency_key=f"retry of {r['id']}") for r in due]
         return self.submit_flow(flow, requests, alongside)
 
-    def _runnable(self, name: str, draft: bool) -> Flow:
-        flow = self._engine.catalog.runnable(name, draft=draft)
+    def _runnable(self, name: str, request: Request) -> Flow:
+        flow = self._engine.catalog.runnable(name, draft=request.draft)
+        if (digest := request.flow_digest) and digest != flow.digest:
+            flow = self._engine.catalog.by_digest(digest)
+        if digest and (flow.name != name or request.draft):
+            raise Invalid(f"flow_digest: not a published document of '{name}'. Leave it out.")
         self._engine.checker.require_runnable(flow)
         return flow
 

@@ -170,7 +170,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         issues = engine.checker.issues(flow)
         refuse_issues(flow, [issue for issue in issues if issue.code != "missing_secret"])
         entry, changed = catalog.sync(flow.document, **body)
-        return {"changed": changed, "version": entry.working["version"]}
+        return {"changed": changed, "version": entry.working["version"], "digest": entry.digest}
 
     @blueprint.delete("/flows/<name>")
     @unless_changed

@@ -43,6 +43,7 @@ class EntrySchema(StrictSchema):
 class OptionsSchema(StrictSchema):
     draft = fields.Boolean()
     no_cache = fields.Boolean()
+    flow_digest = fields.String(validate=[is_text, validate.Length(1, 200)])
     cause = fields.String(validate=[is_text, validate.Length(max=200)])
     idempotency_key = fields.String(allow_none=True, validate=[is_text, validate.Length(1, 200)])
     name = fields.String()
