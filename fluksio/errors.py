@@ -1,5 +1,7 @@
 """What the SDK and the CLI raise. A message names the thing, the cause and the next step."""
 
+from typing import Any
+
 
 class ClientError(Exception):
     pass
@@ -8,9 +10,11 @@ class ClientError(Exception):
 class ApiError(ClientError):
     """The engine refused a request or, with status 0, could not be reached."""
 
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: str, fields: dict[str, Any] | None = None) -> None:
         super().__init__(status, detail)
         self.status, self.detail = status, detail
+        self.fields = fields or {}
+        """What the answer held besides `detail`."""
 
     def __str__(self) -> str:
         return self.detail

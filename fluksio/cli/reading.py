@@ -243,9 +243,10 @@ def _status(client: Client, arguments: Namespace) -> Json:
     except ApiError as error:
         if error.status not in (404, 503):
             raise
-        state["problem"] = error.detail if error.status == 503 else ""
-    if "database" in state["problem"]:
-        return state | {"flows": []}
+        if error.status == 503:
+            state |= {"problem": error.detail, "executors": error.fields.get("executors", [])}
+            if not error.fields.get("database"):  # absent if not even the token could be checked
+                return state | {"flows": []}
     idle = {"runs": 0, "running": 0, "queued": 0, "last_created_at": None}
     flows = {flow["name"]: {"flow": flow["name"]} | idle for flow in client.flows()}
     flows |= {row["flow"]: row for row in client.overview()}

@@ -76,7 +76,7 @@ class Connection:
                 connection.request(method, target, body, headers)
             response = connection.getresponse()
             if response.status >= 300:
-                raise ApiError(response.status, _detail(response))
+                raise _refusal(response)
         except (OSError, http.client.HTTPException) as error:
             connection.close()
             raise self.lost(error) from None
@@ -114,8 +114,10 @@ class Connection:
             raise ApiError(0, f"What answers at {self.url} is not a Fluksio engine.") from None
 
 
-def _detail(response: http.client.HTTPResponse) -> str:
+def _refusal(response: http.client.HTTPResponse) -> ApiError:
     try:
-        return str(json.loads(response.read())["detail"])
-    except (ValueError, KeyError, TypeError):
-        return f"The server answered {response.status} {response.reason}. Is it a Fluksio engine?"
+        fields = json.loads(response.read())
+        return ApiError(response.status, str(fields.pop("detail")), fields)
+    except (ValueError, KeyError, TypeError, AttributeError):
+        detail = f"The server answered {response.status} {response.reason}. Is it a Fluksio engine?"
+        return ApiError(response.status, detail)

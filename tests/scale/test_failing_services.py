@@ -117,6 +117,18 @@ def test_dropped_database_connections_cost_nothing(site, database, tmp_path):
     each_once(runs, tmp_path / "tally")
 
 
+def test_status_tells_of_a_database_that_does_not_answer(site, database):
+    web = site.web()
+    assert "No executor" in web.cli("status").stdout
+    database.kill()
+    try:
+        status = web.cli("status")
+    finally:
+        database.start()
+
+    assert status.returncode == 1 and "database" in status.stdout
+
+
 def test_an_executor_that_cannot_renew_its_lease_stops_its_nodes(site, database):
     web = site.web()
     site.executor()
