@@ -20,6 +20,10 @@ set_by_project = False
 limit: int | None = None
 cores = 0
 
+# OpenBLAS starts its threads when it is told their number, and each would then spin for a tenth of
+# a second. This is the logarithm of the cycles that it spins.
+putenv("OPENBLAS_THREAD_TIMEOUT", os.environ.get("OPENBLAS_THREAD_TIMEOUT", "20"))
+
 
 def loaded_pools() -> list[Any]:
     pools = []
