@@ -100,6 +100,7 @@ def _set_up(arguments: Namespace, *, alone: bool, executes: bool) -> Settings:
 
 
 def _stay(arguments: Namespace, line: str, **facts: str) -> None:
+    gc.set_threshold(20_000)  # a request makes many objects and hardly any cycle
     gc.enable()
     with suppress(KeyboardInterrupt):
         print(json.dumps(facts) if arguments.json else line, flush=True)

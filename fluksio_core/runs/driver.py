@@ -23,6 +23,7 @@ from fluksio_core.store.database import Row
 
 log = logging.getLogger(__name__)
 FINISH_ATTEMPTS = 60
+COURTESY = 0.003
 
 
 def drive(run: ActiveRun, row: Row) -> None:
@@ -48,6 +49,9 @@ def drive(run: ActiveRun, row: Row) -> None:
         for work in run.afterwards:
             afterwards.callback(work)
         _finish(run, status, run.masker.mask(reason), schedule.result() if schedule else {})
+        if not run.group:  # whoever waits for it gets the cores before a process ends or starts
+            run.slot.release()
+            time.sleep(COURTESY)
 
 
 def _prepare(run: ActiveRun, row: Row, cleanup: ExitStack) -> None:

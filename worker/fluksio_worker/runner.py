@@ -620,6 +620,7 @@ def serve_run(host: int, tape_fd: int) -> NoReturn:
     os.register_at_fork(before=tape.before_fork, after_in_child=tape.in_forked_child)
     notify("started")
     at_start = loose_ends()
+    notify("waiting", host)
     try:
         while (frame := read_frame(host))["op"] != "exit":
             if frame["op"] == "ask":
@@ -709,6 +710,9 @@ def prepare(frame: Frame) -> bool:
     # A library's own temporary folder must not go with the first runner that exits.
     for finalizer in list(weakref.finalize._registry):  # type: ignore[attr-defined]
         finalizer.atexit = False
+    # Here, so that no fork has to look them up.
+    for event in ("started", "waiting", "before_load", "load", "before_call", "report"):
+        listeners(event)
     flush_streams()
     gc.freeze()
     return forkable and not _thread._count()

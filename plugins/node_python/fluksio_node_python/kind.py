@@ -18,7 +18,7 @@ from fluksio_node_python.session import Session
 
 EXTENSIONS = [
     f"{__package__}.extensions.{name}"
-    for name in ("loading", "sealing", "warming", "seeding", "spawning")
+    for name in ("loading", "sealing", "warming", "seeding", "spawning", "readying")
 ]
 
 

@@ -16,7 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from fluksio_core.runtime import runner
-from fluksio_node_python.extensions.loading import sources
+from fluksio_node_python.extensions.loading import loaded, sources
 
 Frame = dict[str, Any]
 # An indented line that may set a variable: what it sets is not known until it is too late.
@@ -97,6 +97,7 @@ def file_of(name: str) -> str | None:
 
 
 def note_imports() -> None:
+    known.update(loaded[-1:])  # or each node's own module would mean going through them all
     if len(sys.modules) == len(known):
         return
     for name in [name for name in list(sys.modules) if name not in known]:
