@@ -5,8 +5,10 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
+from fluksio.cli.patience import showing_patience
 from fluksio.errors import ClientError
 
 # Each verb has a function of its name, and one called `<name>_arguments`, in its module.
@@ -30,6 +32,7 @@ VERBS = {
     "plugins": ("plugins", "list the plugins that the engine has loaded"),
     "login": ("managing", "remember an engine elsewhere, and its token"),
 }
+PROMPTING = ("secrets", "login")
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,7 +80,9 @@ def _dispatch(name: str, words: list[str]) -> int:
     parser = Parser(prog=f"fluksio {name}", description=text, allow_abbrev=False)
     add_arguments(parser)
     words, inputs = parser.split(parser, words) if parser.split else (words, None)
-    return int(run(parser.parse_args(words, argparse.Namespace(inputs=inputs))))
+    arguments = parser.parse_args(words, argparse.Namespace(inputs=inputs))
+    with nullcontext() if name in PROMPTING else showing_patience(parser.prog):
+        return int(run(arguments))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -31,8 +31,8 @@ Alongside = Callable[[Transaction, list[Row]], object]
 """Writes a plugin's own rows for new runs, in the transaction that accepts them."""
 PRUNED = "Pruned"
 """Starts the reason of a run that was cancelled because enough was known. It has not failed."""
-INSERT = insert(runs).values({c.name: bindparam(c.name) for c in runs.columns if c.name != "seq"})
-INSERT = INSERT.inline()
+COLUMNS = [column.name for column in runs.columns if column.name != "seq"]
+INSERT = insert(runs).values({name: bindparam(name) for name in COLUMNS}).inline()
 LOCK_FLOW = select(flows.c.name).where(flows.c.name == bindparam("flow")).with_for_update()
 BY_KEY = select(runs).where(
     runs.c.flow == bindparam("flow"), runs.c.idempotency_key == bindparam("key")
@@ -192,7 +192,10 @@ class Submissions:
             new = [row for row, kept in zip(rows, accepted, strict=True) if row is kept]
             if 0 < len(new) < len(rows) and not rows[0]["parent_id"]:
                 raise Conflict("The idempotency key belongs to another sweep. Use a new key.")
-            tx.run_many(INSERT, new)
+            if len(new) > 1:
+                tx.insert(runs, COLUMNS, list(map(operator.itemgetter(*COLUMNS), new)))
+            else:  # one round trip
+                tx.run_many(INSERT, new)
             if alongside:
                 alongside(tx, new)
         defer(partial(self._engine.executor.wake, new, flow))

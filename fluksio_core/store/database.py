@@ -132,6 +132,18 @@ class Transaction:
     def upsert(self, table: Table, rows: Sequence[Row], *, overwrite: bool = True) -> None:
         self.run_many(_upsert(self._database.engine.dialect.name, table, overwrite), rows)
 
+    def insert(self, table: Table, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+        """Add many new rows, in their order. PostgreSQL takes them several times faster by COPY."""
+        into = f"{table.name} ({', '.join(columns)})"
+        if not self._database.shared:
+            self._cursor.executemany(
+                f"INSERT INTO {into} VALUES ({','.join('?' * len(columns))})", rows
+            )
+            return
+        with self._cursor.copy(f"COPY {into} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
     def continue_numbering(self, filled: Table) -> None:
         """After rows were written with numbers of their own."""
         serial = filled.autoincrement_column

@@ -224,3 +224,22 @@ def test_losing_the_engine_ends_a_wait_with_a_message(serve, name):
 
     assert following.returncode == 1
     assert errors.startswith(f"error: The engine at {engine.url} cannot be reached")
+
+
+def test_a_command_that_is_kept_waiting_shows_that_on_a_terminal(engine):
+    ours, theirs = pty.openpty()
+    engine.process.send_signal(signal.SIGSTOP)
+    try:
+        options = {"stdout": theirs, "stderr": theirs, "env": engine.env | {"TERM": "xterm"}}
+        command = subprocess.Popen([FLUKSIO, "plugins"], **options)
+        shown = os.read(ours, 100)
+    finally:
+        engine.process.send_signal(signal.SIGCONT)
+    assert b"fluksio plugins: " in shown
+    while b"node_python" not in shown:
+        shown += os.read(ours, 10_000)
+
+    assert command.wait(PATIENCE) == 0
+    assert shown.rpartition(b"\r\x1b[K")[2].startswith(b"plugin ")
+    os.close(ours)
+    os.close(theirs)

@@ -129,3 +129,28 @@ def test_a_single_run_takes_the_next_slot_ahead_of_a_sweep(serve, tmp_path):
     (tmp_path / "gate").touch()
 
     assert single.wait()["started_at"] < rest[0].wait()["started_at"]
+
+
+@pytest.mark.parametrize("saved", ["out/model.txt", "out"])
+def test_a_run_never_saves_the_file_that_another_wrote_over_its_own(engine, tmp_path, saved):
+    source = """
+        import os, time, fluksio
+        def process(text, gate, saved):
+            os.makedirs("out", exist_ok=True)
+            with open("out/model.txt", "w") as file:
+                file.write(text)
+            print("written")
+            while not os.path.exists(gate):
+                time.sleep(0.01)
+            return {"model": fluksio.save_artifact(saved)}
+    """
+    inputs = {"text:str": "", "gate:str": "/", "saved:str": saved}
+    flow, gate = engine.single(source, ["model:artifact"], inputs), tmp_path / "gate"
+    slow = engine.start(flow, text="slow", gate=str(gate))
+    printed(slow, "written")
+
+    assert b"quick" in engine.execute(flow, text="quick").download("model")
+    gate.touch()
+
+    assert "Another run has written" in slow.wait(PATIENCE)["status_reason"]
+    assert b"alone" in engine.execute(flow, text="alone").download("model")

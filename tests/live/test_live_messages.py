@@ -317,3 +317,17 @@ def test_a_live_node_is_never_cached_and_passes_artifacts(house):
 
     first, second = eventually(lambda: (texts := flow.history("text"))[1:] and texts)
     assert before < int(first) < int(second)
+
+
+def test_a_quick_node_that_turns_slow_holds_up_no_other(house):
+    moody = node("moody", "import time\ndef process(x):\n    time.sleep(600 * (x < 0))", "x")
+    flow = house([moody, DOUBLE])
+    for x in range(20):
+        flow.post(x=x)
+        flow.reaches(y=2 * x)
+
+    flow.post(x=-1)
+    flow.post(x=-2)
+
+    flow.reaches(y=-4)
+    assert flow.node("moody")["status"] == "running"

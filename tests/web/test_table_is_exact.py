@@ -127,3 +127,14 @@ def test_a_run_keeps_its_graph_when_its_flow_is_deleted(either, name):
 def test_a_wrong_query_is_refused_by_name(either, query):
     reply = either.http("GET", f"/runs/table?{query}")
     assert (reply.status, reply.json["detail"].partition(":")[0]) == (422, query.partition("=")[0])
+
+
+def test_a_wide_table_keeps_the_sorted_and_the_outer_columns(engine):
+    source = "def process(): return {'z': 1, 'deep': {f'n{n}': n for n in range(50)}}"
+    flow = engine.single(source, ["z", "deep:record"])
+    engine.result(flow)
+
+    table = engine.http("GET", f"/runs/table?flow={flow}&columns=2&sort=metric.deep.n7").json
+
+    assert table["columns"]["metrics"] == ["metric.deep.n7", "metric.z"] and table["left_out"] == 49
+    assert table["runs"][0]["values"] == {"seed": None, "metric.deep.n7": 7, "metric.z": 1}

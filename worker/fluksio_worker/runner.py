@@ -630,6 +630,7 @@ def serve_run(host: int, tape_fd: int) -> NoReturn:
             flush_streams()
             if os.getpid() != pid:  # the node forked, and its child came back here
                 os._exit(int("error" in reply))
+            reply["taped"] = tape.mapped or tape.shared
             reply["tidy"] = loose_ends() == at_start
             write_frame(host, reply)
         # What an interpreter does as it exits, without the cost of tearing it down.
@@ -1003,6 +1004,7 @@ class Runner:
     def receive(self) -> list[Frame]:
         """What arrives within a tick: `log` and `tape` bytes, the runner's frames, `exit` last."""
         ready = dict(self._poll.poll(self.TICK_MS if self._log_polled else 2))
+        whole = not self._received
         frames = self._read_frames() if self._calls.fileno() in ready else []
         if self._lifeline.fileno() in ready:
             code = b""
@@ -1011,6 +1013,10 @@ class Runner:
             if not code:
                 kill_writers(self._log)
             frames.append({"op": "exit", "code": int(code) if code else None})
+        # Each system call lets another thread in. A lone reply says whether there is more to read.
+        lone = whole and len(ready) == len(frames) == 1 and self._log_polled
+        if lone and frames[0].get("taped") is False:
+            return frames
         # Read last and listed first: all that was written before a frame comes before it.
         written = {"log": self._read_log(), "tape": self._tape.read()}
         return [{"op": op, "data": data} for op, data in written.items() if data] + frames

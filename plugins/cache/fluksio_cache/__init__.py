@@ -22,7 +22,7 @@ class Plugin:
 
     @hookimpl(optionalhook=True)
     def runner_extensions(self) -> list[str]:
-        names = ("stamps", "importing", "observing", "isolating")
+        names = ("stamps", "importing", "observing", "isolating", "sharing")
         return [f"{__name__}.extensions.{name}" for name in names]
 
     @hookimpl

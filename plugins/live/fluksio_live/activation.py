@@ -43,6 +43,8 @@ class Activation:
         self._holds = Holds(lambda due, work: self._timers.at(due, partial(self._locked, work)))
         self.cascade = Cascade(self.wiring, self.latest, self._holds, self._warn)
         self.ending = False
+        self.confirmed: Standing | None = None
+        """The flow as the register has it, once that shows it as active."""
         self.leased_until = 0.0
         """On the monotonic clock. After it, another process may have taken the flow over."""
 

@@ -118,6 +118,7 @@ class Hosting:
         with ExitStack() as cleanup:
             inbox = self._activate(standing, confirmed + self._engine.settings.lease, cleanup)
             run, going = inbox.activation.run, self._register.confirm(name, standing.since)
+            inbox.activation.confirmed = self._register.find(name)
             run.announce("flow_state")
             while going and not self._stopped.is_set():
                 wake.wait(TICK)

@@ -59,8 +59,14 @@ class Live:
                 return
             time.sleep(0.005)
 
+    def _standing(self, name: str) -> Standing:
+        """The host knows without asking, since whoever changes a flow waits for it."""
+        inbox = self._post.inboxes.get(name)
+        hosted = inbox and inbox.activation.listening and inbox.activation.confirmed
+        return hosted or self.register.get(name)
+
     def running(self, name: str) -> Standing:
-        standing = self.register.get(name)
+        standing = self._standing(name)
         if not standing.enabled:
             raise Conflict(f"Flow '{name}' is stopped. Start it: POST /flows/{name}/start")
         return standing
@@ -137,7 +143,7 @@ class Live:
 
     def state(self, name: str) -> Json:
         try:
-            standing = self.register.get(name)
+            standing = self._standing(name)
         except NotFound as error:
             self._engine.catalog.get(name)
             idle = {"enabled": True, "active": False, "reason": str(error)}

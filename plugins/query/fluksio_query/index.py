@@ -8,11 +8,10 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from sqlalchemy import Insert, bindparam, delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, select
 
 from fluksio_core import encoding
 from fluksio_core.errors import Unavailable
@@ -65,11 +64,6 @@ def _fields(rows: Iterable[Row]) -> dict[str, Field]:
 def _known(source: Database | Transaction, names: Collection[str]) -> dict[str, Field]:
     digests = in_slots(list(map(_digest, names)))
     return _fields(row for slots in digests for row in source.all(PATHS_AMONG, **slots))
-
-
-@lru_cache(64)
-def _insert(columns: tuple[str, ...]) -> Insert:
-    return insert(cells).values({name: bindparam(name) for name in columns}).inline()
 
 
 class Index:
@@ -162,8 +156,7 @@ def _write(tx: Transaction, found: list[Row]) -> None:
             "run_id": map(ids.get, seqs),
         }
         table |= {slot: map(slots[slot].get, seqs) for slot in sorted(slots)}
-        rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
-        tx.run_many(_insert(tuple(table)), rows)
+        tx.insert(cells, list(table), list(zip(*table.values(), strict=True)))
 
 
 def _enrol(tx: Transaction, columns: dict[str, dict[int, bytes]]) -> dict[str, Field]:

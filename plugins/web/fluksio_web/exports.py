@@ -1,6 +1,7 @@
 """The two tables that an analysis takes away, written in pieces as CSV or as lines of JSON."""
 
 import csv
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -9,8 +10,8 @@ import orjson
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
-from fluksio_core.flows.values import is_number, is_reference
-from fluksio_core.runs.history import PENDING, present
+from fluksio_core.flows.values import is_number
+from fluksio_core.runs.history import PENDING, duration_ms, iso
 from fluksio_core.runs.leaves import METRIC, PARAM, comparable, param_leaves, result_leaves
 from fluksio_core.runs.series import Points
 from fluksio_core.store.database import Row
@@ -30,6 +31,8 @@ def _cell(value: Any) -> str:
     if isinstance(value, str):
         # A spreadsheet would evaluate it. The apostrophe is their sign for text.
         return "'" * value.lstrip(" ").startswith(FORMULA_OPENINGS) + value
+    if type(value) is int or (type(value) is float and math.isfinite(value)):
+        return repr(value)
     return "" if value is None else encoding.dump(value)
 
 
@@ -96,12 +99,20 @@ class WideColumns:
         written: set[str] = set()
         for run in runs:
             written.update(filter(run.get, ANNOTATIONS))
-            params = {path: comparable(v) for path, v in param_leaves(run["params"]).items()}
+            params = param_leaves(run["params"])
             self._params.update(params)
-            constant = params if constant is None else dict(constant.items() & params.items())
+            if constant is None:
+                constant = {path: comparable(value) for path, value in params.items()}
+            elif constant:
+                constant = {
+                    path: value
+                    for path, value in constant.items()
+                    if path in params and comparable(params[path]) == value
+                }
             results = result_leaves(run["result"])
-            self._results.update(results)
-            self._numbers.update(path for path, value in results.items() if is_number(value))
+            if not results.keys() <= self._numbers:
+                self._results.update(results)
+                self._numbers.update(path for path, value in results.items() if is_number(value))
         self._varied = self._params.difference(constant or ())
         self.written = [name for name in ANNOTATIONS if name in written]
         """Those of `name`, `tags` and `note` that some run has."""
@@ -124,8 +135,9 @@ def _named(names: Iterable[str], prefix: str, known: set[str], inner: set[str]) 
 
 
 def wide_row(run: Row, columns: Sequence[str]) -> Json:
-    values = run | present(run) | param_leaves(run["params"]) | result_leaves(run["result"])
-    if run["status"] in PENDING:
-        values["duration_ms"] = None
-    row: Json = {column: values.get(column) for column in columns}
-    return row | {column: value["digest"] for column, value in row.items() if is_reference(value)}
+    times = {name: iso(run[name]) for name in ("created_at", "started_at", "finished_at")}
+    values = run | times | param_leaves(run["params"]) | result_leaves(run["result"])
+    values["duration_ms"] = None if run["status"] in PENDING else duration_ms(run)
+    cells = zip(columns, map(values.get, columns), strict=True)
+    # A record is a leaf only if it is empty or an artifact.
+    return {column: v["digest"] if type(v) is dict and v else v for column, v in cells}

@@ -153,6 +153,8 @@ def see(kind: str, given: Any, frame: Any, state: Callable[[str], Any] = settled
     who, frame = caller(frame)
     if who == "project" or (who == "library" and not is_library_cache(path)):
         record(kind, path, frame, state)
+        if kind == "write" and call:
+            runner.notify("file_written", path, call)
 
 
 def is_library_cache(path: str) -> bool:

@@ -20,10 +20,14 @@ def preload(frame: dict[str, Any]) -> None:
         for span, access, *_, name in map(str.split, maps):
             start, end = (int(address, 16) for address in span.split("-"))
             if access == "rw-p" or (access in ("r-xp", "r--p") and "python" in name):
-                found.append((start, end - start, POPULATE_WRITE if "w" in access else POPULATE_READ))
+                found.append(
+                    (start, end - start, POPULATE_WRITE if "w" in access else POPULATE_READ)
+                )
     # A copy of a large library's memory for each spare would cost more than it saves.
     small = sum(size for _, size, advice in found if advice == POPULATE_WRITE) <= MOST_COPIED
-    regions[:] = [(ctypes.c_void_p(s), ctypes.c_size_t(n), advice) for s, n, advice in found if small]
+    regions[:] = [
+        (ctypes.c_void_p(s), ctypes.c_size_t(n), advice) for s, n, advice in found if small
+    ]
 
 
 def waiting(host: int) -> None:

@@ -44,6 +44,10 @@ class TableSchema(StrictSchema):
     order = fields.String(load_default="desc", validate=validate.OneOf(["asc", "desc"]))
     limit = fields.Integer(validate=validate.Range(0, MAX_PAGE))
     offset = fields.Integer(load_default=0, validate=validate.Range(0, 2**31 - 1))
+    columns = fields.Integer(
+        validate=validate.Range(min=1),
+        metadata={"description": "At most so many parameters, and so many results."},
+    )
 
 
 class BulkSchema(StrictSchema):
@@ -66,6 +70,13 @@ def _table_row(row: Row) -> Json:
     return present(row) | {"values": values}
 
 
+def _foremost(columns: list[str], most: int, sort: str, shown: list[Json]) -> list[str]:
+    """The one that is sorted by, and then of those on the page the ones that are nested least."""
+    on_page = set[str]().union(*(run["values"] for run in shown))
+    ranked = sorted(columns, key=lambda name: (name != sort, name not in on_page, name.count(".")))
+    return sorted(ranked[:most], key=columns.index)
+
+
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     history, index, queries = engine.history, RunIndex(engine.database), queries_of(engine)
 
@@ -85,11 +96,18 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         page = index.page(filters, query["sort"], query["order"] == "desc", limit, query["offset"])
         shown = list(map(_table_row, history.rows(page.ids, missing_ok=True)))
         queries.annotate(shown)
-        return {
-            "runs": shown,
-            "total": page.total,
-            "columns": {"params": page.params, "metrics": page.metrics},
-        }
+        columns, left_out = {"params": page.params, "metrics": page.metrics}, 0
+        if "columns" in query and max(map(len, columns.values())) > query["columns"]:
+            columns = {
+                k: _foremost(v, query["columns"], query["sort"], shown) for k, v in columns.items()
+            }
+            kept = ["seed", *columns["params"], *columns["metrics"]]
+            left_out = len(page.params) + len(page.metrics) + 1 - len(kept)
+            for run in shown:
+                run["values"] = {
+                    name: run["values"][name] for name in kept if name in run["values"]
+                }
+        return {"runs": shown, "total": page.total, "columns": columns, "left_out": left_out}
 
     @blueprint.get("/runs/groups")
     @blueprint.arguments(SweepsSchema, location="query")

@@ -49,6 +49,7 @@ export interface Table {
   runs: Row[];
   total: number;
   columns: { params: string[]; metrics: string[] };
+  left_out: number;
 }
 
 export interface SweepSummary {

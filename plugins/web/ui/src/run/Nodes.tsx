@@ -16,6 +16,7 @@ const TERMINAL_CODES = /\x1b\[[0-9;?]*[A-Za-z]/g;
 /** A progress bar draws its line again after each carriage return. */
 const OVERWRITTEN = /(^|\n)[^\n]*\r(?=[^\r\n])/g;
 const NEAR_THE_END = 24;
+const MOST_DRAWN = 300;
 
 export function Nodes({ run }: { run: RunDetail }) {
   const [view, change] = useView();
@@ -51,7 +52,15 @@ export function Nodes({ run }: { run: RunDetail }) {
   return (
     <Card title="Nodes">
       <Loaded query={graph}>
-        {(data) => <FlowGraph graph={data} records={records} onChoose={reveal} />}
+        {(data) =>
+          data.nodes.length > MOST_DRAWN ? (
+            <p class="muted padded">
+              The <a href={`/flows/${run.flow}`}>canvas</a> draws a flow of this size.
+            </p>
+          ) : (
+            <FlowGraph graph={data} records={records} onChoose={reveal} />
+          )
+        }
       </Loaded>
       <ul class="timeline" aria-label="Timeline">
         {[...records].map(([id, record]) => (

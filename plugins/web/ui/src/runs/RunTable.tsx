@@ -4,7 +4,7 @@ import { api } from "../api/client";
 import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
 import { isPending, type Row, type Table } from "../api/types";
 import { href, useView } from "../app/address";
-import { bare, duration, elapsedMs, exact, rounded, shortId } from "../app/format";
+import { bare, counted, duration, elapsedMs, exact, rounded, shortId } from "../app/format";
 import { Swatch } from "../charts/frame";
 import { extent } from "../charts/scales";
 import type { Subject } from "../compare/Curves";
@@ -13,13 +13,14 @@ import { Status } from "../parts/Status";
 import { Tags } from "../query/Tagging";
 
 const MOST_TAGS = 3;
+const MOST_COLUMNS = 60;
 const wasPruned = (row: Row) =>
   row.status === "cancelled" && row.status_reason.startsWith("Pruned");
 
 /** A page of runs that stays current, in the order that the address asks for. */
 export function useTable(filters: Record<string, string | number | undefined>) {
   const [{ sort, order }] = useView();
-  const query = { ...filters, sort, order };
+  const query = { ...filters, sort, order, columns: MOST_COLUMNS };
   return useQuery(query, () => api.table(query), {
     follows: () => true,
     pollMs: (table) => (table.runs.some(isPending) ? BUSY_POLL_MS : IDLE_POLL_MS),
@@ -157,6 +158,12 @@ export function RunTable({
           ))}
         </tbody>
       </table>
+      {table.left_out > 0 && (
+        <p class="muted padded">
+          {counted(table.left_out, "more column")} left out. Filters, exports and each run's page
+          have them all.
+        </p>
+      )}
     </div>
   );
 }
