@@ -25,6 +25,11 @@ def engine_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def one_run_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", help="a run's id, or the start of one")
+    engine_arguments(parser)
+
+
 @contextmanager
 def engine_errors() -> Iterator[None]:
     from fluksio_core.errors import FluksioError

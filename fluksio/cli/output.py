@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, BinaryIO
 
 Json = dict[str, Any]
@@ -52,6 +53,10 @@ def duration(milliseconds: float) -> str:
     if not minutes:
         return f"{milliseconds / 1000:.1f} s"
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def local_time(moment: str | None) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
 
 
 def _is_artifact(value: Any) -> bool:

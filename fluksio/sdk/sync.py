@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from fluksio.sdk.declare import Flow, Json
 from fluksio.sdk.documents import build
-from fluksio.sdk.project import ProjectTree, git_commit
+from fluksio.sdk.git import git_commit
+from fluksio.sdk.project import ProjectTree
 
 if TYPE_CHECKING:
     from fluksio.sdk.client import Client
@@ -47,7 +48,8 @@ class Declared:
         snapshot = project_tree(root, tuple(self._origin["folders"])).read()
         if not dry_run:
             client.put_code(snapshot.contents | self._pickles)
-        origin = self._origin | {"snapshot": snapshot.digest, "commit": git_commit(root, snapshot)}
+        commit = git_commit(root, snapshot.files)
+        origin = self._origin | {"snapshot": snapshot.digest, "commit": commit}
         document = self.document | {"origin": origin}
         return client.sync_flow(document, publish=publish, force=force, dry_run=dry_run)
 

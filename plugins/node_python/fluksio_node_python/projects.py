@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from fluksio.errors import SyncError
-from fluksio.sdk.project import ProjectTree, Snapshot, git_commit
+from fluksio.sdk.git import git_commit
+from fluksio.sdk.project import ProjectTree, Snapshot
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Invalid
 from fluksio_node_python.code_store import CodeStore
@@ -52,7 +53,7 @@ class Projects:
 
     def _store(self, snapshot: Snapshot, root: str, commit: str | None) -> FrozenProject:
         self._code.keep(snapshot.contents)
-        commit = git_commit(root, snapshot) if commit is None else commit
+        commit = git_commit(root, snapshot.files) if commit is None else commit
         return FrozenProject(root, True, snapshot.digest, snapshot.files, commit)
 
     def _load(self, digest: str, root: str, commit: str, visible: bool) -> FrozenProject:
