@@ -57,9 +57,7 @@ class Settings:
         given: dict[str, Any] = {
             n: os.environ.get(f"FLUKSIO_{n.upper()}") or None for n in (*NUMBERS, *URLS)
         }
-        given["disabled"] = frozenset(
-            os.environ.get("FLUKSIO_DISABLE", "").replace(",", " ").split()
-        )
+        given["disabled"] = disabled_in_environment()
         given |= {name: value for name, value in chosen.items() if value is not None}
         given = {name: value for name, value in given.items() if value is not None}
         for name in NUMBERS.keys() & given.keys():
@@ -78,6 +76,10 @@ class Settings:
         if not (self.home / ".gitignore").exists():
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self.home / ".gitignore").write_text("*\n")
+
+
+def disabled_in_environment() -> frozenset[str]:
+    return frozenset(os.environ.get("FLUKSIO_DISABLE", "").replace(",", " ").split())
 
 
 def _number(name: str, text: Any) -> float:

@@ -46,12 +46,11 @@ class Parser(argparse.ArgumentParser):
 def _plugin_verbs() -> dict[str, Any]:
     from fluksio.cli.engines import engine_errors
     from fluksio_core.plugins import load_plugins
+    from fluksio_core.settings import disabled_in_environment
 
-    disabled = os.environ.get("FLUKSIO_DISABLE", "").replace(",", " ").split()
     with engine_errors():
-        return {
-            verb.name: verb for verbs in load_plugins(disabled).hook.cli_verbs() for verb in verbs
-        }
+        offered = load_plugins(disabled_in_environment()).hook.cli_verbs()
+        return {verb.name: verb for verbs in offered for verb in verbs}
 
 
 def _usage() -> str:

@@ -16,11 +16,11 @@ from rich.table import Table
 from rich.text import Text
 
 from fluksio.cli.output import Json, assignments, duration, leaves, measured, varied, whole_lines
+from fluksio.cli.patience import spinner_frame
 
 MOST_CURVES = 4
 CURVE_WIDTH = 20
 BLOCKS = "▁▂▃▄▅▆▇█"
-SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 GAP = Text("  ")
 COLOURS = {"ok": "green", "cached": "cyan", "error": "red"}
 MARKS = {"ok": "✓", "cached": "✓", "error": "✗"}
@@ -140,10 +140,7 @@ class Board:
         colour, mark = COLOURS.get(row.status, ""), MARKS.get(row.status, "-")
         state = Text(duration(row.took)) if row.status == "ok" else Text(row.status, colour)
         if row.status == "running":
-            mark, state = (
-                SPINNER[int(time.monotonic() * 10) % len(SPINNER)],
-                Text(_since(row.since)),
-            )
+            mark, state = spinner_frame(time.monotonic()), Text(_since(row.since))
         head = [Text(mark, colour), Text(row.label), state]
         if not row.curves:
             yield head, Curve()

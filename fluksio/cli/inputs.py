@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from fluksio.cli.output import Json
 from fluksio.errors import ClientError
 
-Json = dict[str, Any]
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )

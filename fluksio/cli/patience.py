@@ -13,6 +13,10 @@ FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 ERASE = "\r\x1b[K"
 
 
+def spinner_frame(seconds: float) -> str:
+    return FRAMES[int(seconds * 10) % len(FRAMES)]
+
+
 class Spinner:
     def __init__(self, text: str) -> None:
         self._text, self._started = text, time.monotonic()
@@ -23,7 +27,7 @@ class Spinner:
         time.sleep(DELAY)
         while not self._over:
             seconds = time.monotonic() - self._started
-            frame = FRAMES[int(seconds * 10) % len(FRAMES)]
+            frame = spinner_frame(seconds)
             with self._lock:
                 if not self._over:
                     self._shown = True

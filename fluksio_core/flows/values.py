@@ -24,6 +24,12 @@ def is_reference(value: Any) -> bool:
     )
 
 
+def reference_to(artifact: Json) -> Json:
+    """The reference that an entry in a run's list of artifacts was made from."""
+    fields = {key: artifact[key] for key in ("digest", "size", "media_type")}
+    return fields | {"name": artifact["filename"]}
+
+
 def _is_series(value: Any) -> bool:
     def is_line(line: Any) -> bool:
         points = line.get("points") if isinstance(line, dict) else None

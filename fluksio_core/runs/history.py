@@ -182,19 +182,21 @@ class History:
 
     def page(self, limit: int, offset: int, *, results: bool = False, **filters: Any) -> list[Json]:
         """Runs, newest first. The filters are those of `FILTERS`."""
-        if group := filters.get("group"):
-            filters["group"] = self.complete_group(group)
+        filters = self._completed(filters)
         statement = _page(tuple(sorted(filters)), results)
         rows = self._database.all(statement, limit=limit, offset=offset, **filters)
         return [present(row, results=results) for row in rows]
 
     def ids(self, **filters: Any) -> list[str]:
         """The ids of all the runs that `page` would go through."""
-        if group := filters.get("group"):
-            filters["group"] = self.complete_group(group)
+        filters = self._completed(filters)
         statement = select(runs.c.id).where(*map(FILTERS.__getitem__, filters))
         rows = self._database.all(statement.order_by(runs.c.seq.desc()), **filters)
         return [row["id"] for row in rows]
+
+    def _completed(self, filters: Json) -> Json:
+        group = filters.get("group")
+        return filters | {"group": self.complete_group(group)} if group else filters
 
     def overview(self) -> list[Json]:
         rows = sorted(self._database.all(OVERVIEW), key=lambda row: -row["last_created_at"])

@@ -8,7 +8,7 @@ from typing import Any
 from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, MachineGone, NodeFailed
 from fluksio_core.flows.model import Port
-from fluksio_core.flows.values import mismatch, references_in
+from fluksio_core.flows.values import REFERENCES, mismatch, references_in
 from fluksio_core.interfaces import HERE, Restored
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.store.tables import series
@@ -111,7 +111,7 @@ def check_outputs(call: NodeCall, outputs: Json) -> None:
             _check(port, outputs[key])
         elif not call.run.lasting and port.name in call.run.flow.needed:
             raise NodeFailed(f"The node gave no value for its port '{key}'. Return or yield one.")
-        if port.dtype in ("artifact", "image") or port.item in ("artifact", "image"):
+        if port.dtype in REFERENCES or port.item in REFERENCES:
             for _, reference in references_in(outputs.get(key), key):
                 digest = reference["digest"]
                 if digest not in saved and call.run.engine.artifacts.size(digest) is None:

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Any
 from fluksio_core.encoding import Json, storable
 from fluksio_core.errors import Invalid, NotFound, listing
 from fluksio_core.flows.model import Flow, Port
-from fluksio_core.flows.values import DIGEST, REFERENCES, is_reference, mismatch, unspelled
+from fluksio_core.flows.values import (
+    DIGEST,
+    REFERENCES,
+    is_reference,
+    mismatch,
+    reference_to,
+    unspelled,
+)
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
@@ -66,9 +73,7 @@ def _read(engine: Engine, dtype: str, value: Any) -> Any:
         return unspelled(dtype, value)
     if isinstance(value, str) and value.startswith("@run:"):
         run_id, _, output = storable(value).removeprefix("@run:").partition(".")
-        found = engine.history.artifact(run_id, output)
-        value = {key: found[key] for key in ("digest", "size", "media_type")}
-        value["name"] = found["filename"]
+        value = reference_to(engine.history.artifact(run_id, output))
     elif isinstance(value, str) and DIGEST.fullmatch(value):
         value = {"digest": value, "size": 0, "media_type": "application/octet-stream", "name": ""}
     if is_reference(value):

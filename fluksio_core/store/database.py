@@ -76,9 +76,14 @@ def _set_up_sqlite(connection: Any, record: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def dialect_insert(dialect: str, table: Table) -> Any:
+    """An INSERT that has `on_conflict_do_update`. Only the dialect in use is loaded."""
+    return importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+
+
 @cache
 def _upsert(dialect: str, table: Table, overwrite: bool) -> Any:
-    insert = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table)
+    insert = dialect_insert(dialect, table)
     changes = {c.name: insert.excluded[c.name] for c in table.columns if not c.primary_key}
     if not (overwrite and changes):
         return insert.on_conflict_do_nothing()

@@ -8,6 +8,7 @@ from fluksio_cache.flights import Flights
 from fluksio_cache.inspectors import Inspectors
 from fluksio_core.engine import Engine
 from fluksio_core.errors import MachineGone, NodeFailed
+from fluksio_core.flows.values import reference_to
 from fluksio_core.interfaces import HERE, Machine, NodeCode, Restored
 from fluksio_core.runs.calls import MAX_KEPT_OUTPUTS, NodeCall
 from fluksio_core.store.database import Row
@@ -81,9 +82,5 @@ class Lookup:
 def _restored(row: Row) -> Restored:
     if row["artifacts"] == row["series"] == "[]":
         return Restored(row["run_id"], json.loads(row["outputs"]))
-    saved = [
-        {key: artifact[key] for key in ("digest", "size", "media_type")}
-        | {"name": artifact["filename"]}
-        for artifact in json.loads(row["artifacts"])
-    ]
+    saved = list(map(reference_to, json.loads(row["artifacts"])))
     return Restored(row["run_id"], json.loads(row["outputs"]), saved, json.loads(row["series"]))
