@@ -171,10 +171,9 @@ def _print_ended(runs: list[Json], arguments: Namespace, *, single: bool) -> Non
     else:
         print_results(runs)
     sys.stdout.flush()
-    for run in runs:
-        for node in run["nodes"] if single else ():
-            if "\n" in node["error"]:
-                warn(node["error"].rstrip())
+    for node in runs[0]["nodes"] if single else ():
+        if "\n" in node["error"]:  # a traceback; the run's reason has its last line
+            warn(node["error"].rstrip())
     failed = [run for run in runs if run["status"] != "ok"]
     for run in failed[:MOST_REASONS]:
         warn(f"{run['id']}: {run['status_reason']}")

@@ -51,6 +51,7 @@ class Dispatch:
         self._held = Held()
         self._claimed = {SINGLE: 0, SWEEP: 0}
         self._open = True
+        self._sender: threading.Thread | None = None
 
     def start(self, open_queue: Callable[[], RunQueue]) -> None:
         if self._engine.settings.executes != "none":
@@ -62,7 +63,7 @@ class Dispatch:
     def stop(self) -> None:
         self._open = False
         self._work.set()
-        if hasattr(self, "_sender"):
+        if self._sender:
             self._sender.join(10)
 
     def wake(self, rows: list[Row], flow: Flow) -> None:

@@ -48,9 +48,10 @@ class Keeper:
         jobs = [
             (self._flush, FLUSH_INTERVAL),
             (self._refresh, LEASE_INTERVAL),
-            (self._watch, LEASE_INTERVAL),
+            (self._stop_if_cut_off, LEASE_INTERVAL),
+            (tidy, TIDY_INTERVAL),
         ]
-        for job, interval in [*jobs, (tidy, TIDY_INTERVAL)]:
+        for job, interval in jobs:
             thread = threading.Thread(target=self._repeat, args=(job, interval), daemon=True)
             thread.start()
             self._threads.append(thread)
@@ -89,7 +90,7 @@ class Keeper:
                     renew()
         self._unconfirmed_since = None
 
-    def _watch(self) -> None:
+    def _stop_if_cut_off(self) -> None:
         """While the database does not answer, another process may give our runs up."""
         since, settings = self._unconfirmed_since, self._engine.settings
         if settings.broker and since and time.monotonic() - since > settings.lease:

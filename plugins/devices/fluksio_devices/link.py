@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any
 
@@ -38,7 +39,7 @@ class Link:
         self._dropped = ""
         self._left = False
 
-    def serve(self, still_allowed: Any) -> None:
+    def serve(self, still_allowed: Callable[[], object]) -> None:
         connection = self._connection
         connection.max_message_size, connection.receive_bytes = runner.MAX_WIRE, 1 << 18
         try:
@@ -66,7 +67,7 @@ class Link:
             self._outbox.put(None)
             writer.join(1)
 
-    def _listen(self, still_allowed: Any) -> None:
+    def _listen(self, still_allowed: Callable[[], object]) -> None:
         heard, told = time.monotonic(), 0.0
         while not self._engine.closed:
             if self._dropped or time.monotonic() - heard > SILENCE:

@@ -158,7 +158,10 @@ class Pools:
         while not self._closed.wait(60):
             self._local.retire_idle()
             for machine, pool in list(self._remote.items()):
-                self._remote.pop(machine).close() if machine.gone else pool.retire_idle()
+                if machine.gone:
+                    self._remote.pop(machine).close()
+                else:
+                    pool.retire_idle()
 
     def close(self) -> None:
         self._closed.set()

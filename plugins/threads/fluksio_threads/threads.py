@@ -47,7 +47,10 @@ def before_load(call: dict[str, Any]) -> None:
     if threads == limit or set_by_project or any(name in os.environ for name in VARIABLES):
         return
     for name in VARIABLES:
-        putenv(name, str(threads)) if threads else unsetenv(name)
+        if threads:
+            putenv(name, str(threads))
+        else:
+            unsetenv(name)
     first = "project" in call
     for pool in preloaded if first else loaded_pools():
         if limit in (None, pool.get_num_threads()):  # or else the project has chosen meanwhile
