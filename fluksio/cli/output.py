@@ -60,7 +60,12 @@ def local_time(moment: str | None) -> str:
 
 
 def _is_artifact(value: Any) -> bool:
-    return isinstance(value, dict) and "digest" in value and "size" in value
+    """As the engine tells them: a user's own record may have a `digest` and a `size` too."""
+    return (
+        isinstance(value, dict)
+        and type(value.get("size")) is int
+        and re.fullmatch("sha256:[0-9a-f]{64}", str(value.get("digest"))) is not None
+    )
 
 
 def brief(value: Any, width: int = 60) -> str:
