@@ -92,11 +92,11 @@ class Activation:
             if port.port in values:
                 message = {self.wiring.full(port): values[port.port]}
                 if port.interval:
-                    if not self._holds.passes(
-                        (node, port), port.interval, partial(self._late, message)
-                    ):
+                    later, pacing = partial(self._late, message), (node, port) in self.wiring.pacing
+                    hold = self.cascade.holds_back(depth, pacing)
+                    if not self._holds.passes((node, port), port.interval, later, hold):
                         continue
-                    if (node, port) in self.wiring.pacing:
+                    if pacing:
                         depth = 0
                 passing |= message
         return self._post.computed(self, passing, depth), depth

@@ -61,10 +61,11 @@ class Holds:
         self._passed_at: dict[Any, float] = {}
         self._held: dict[Any, Callable[[], None]] = {}
 
-    def passes(self, key: Any, interval: float, later: Callable[[], None]) -> bool:
+    def passes(self, key: Any, interval: float, later: Callable[[], None], hold: bool) -> bool:
+        """With `hold` it is left to the timer even if it is due."""
         now, due = time.time(), self._passed_at.get(key, 0) + interval
         if key not in self._held:
-            if now >= due:
+            if now >= due and not hold:
                 self._passed_at[key] = now
                 return True
             self._at(due, partial(self._release, key))
@@ -125,12 +126,21 @@ class Cascade:
             line.busy = False
             self.busy -= 1
 
+    def holds_back(self, depth: int, pacing: bool) -> bool:
+        """Whether what meets an interval is to start a wave of its own, at depth 0.
+
+        No flow knows whether a port lies in a loop through other flows, or only beside one. So a
+        deep wave is split there: a loop through the port goes on, and one beside it is cut.
+        """
+        return depth > MAX_DEPTH // 2 and not pacing and bool(self._wiring.neighbours)
+
     def _wake_consumers(self, wave: Wave, readings: Readings, provider: Node | None) -> None:
         bit, again = self._wiring.bit, None
         for name in readings:
             for node, interval, pacing in self._wiring.consumers.get(name, ()):
                 if interval:
-                    if not self._holds.passes((node, name), interval, partial(self.wake, node, {})):
+                    later, hold = partial(self.wake, node, {}), self.holds_back(wave.depth, pacing)
+                    if not self._holds.passes((node, name), interval, later, hold):
                         continue
                     if pacing:
                         wave.depth = 0

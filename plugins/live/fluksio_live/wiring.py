@@ -12,7 +12,7 @@ class Consumer(NamedTuple):
     node: Node
     interval: float
     pacing: bool
-    """Whether the interval gives a loop its pace, so that the loop is not cut."""
+    """Whether the interval gives a loop of this flow its pace, so that the loop is not cut."""
 
 
 class Wiring:
@@ -61,9 +61,7 @@ class Wiring:
         return not mismatch(self.ports[name].dtype, self.ports[name].item, value)
 
     def _may_lead(self, starts: list[Port], goals: list[Port]) -> bool:
-        """Whether a message may come of another. What other flows make of it is not known here."""
-        if self.neighbours:
-            return bool(starts)
+        """Whether a message may come of another within this flow."""
         reached, left = set(), [port.name for port in starts]
         while left:
             if (name := left.pop()) not in reached:
