@@ -28,7 +28,7 @@ class Plugin:
 
     @hookimpl
     def tables(self) -> Tables:
-        from fluksio_images.album import TABLES
+        from fluksio_images.tables import TABLES
 
         return TABLES
 

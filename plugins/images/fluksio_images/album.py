@@ -1,41 +1,17 @@
-"""A row for each emitted image. Those of a cached node stay with the run that executed it."""
+"""Keeps and reads emitted images. Those of a cached node stay with the run that executed it."""
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    ForeignKey,
-    MetaData,
-    Select,
-    Table,
-    Text,
-    bindparam,
-    select,
-)
+from sqlalchemy import Select, bindparam, select
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
-from fluksio_core.interfaces import Tables
 from fluksio_core.runs.calls import ActiveRun
 from fluksio_core.store.database import Database, Transaction
-from fluksio_core.store.tables import run_nodes, runs
-
-metadata = MetaData()
-images = Table(
-    "images",
-    metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
-    Column("message", Text, primary_key=True),  # without the flow, since the cache spans flows
-    Column("step", BigInteger, primary_key=True),
-    Column("ts", Double, nullable=False),
-    Column("reference", Text, nullable=False),
-)
-TABLES = Tables("images", metadata, Path(__file__).with_name("migrations"), head="images_1")
+from fluksio_core.store.tables import run_nodes
+from fluksio_images.tables import images
 
 OF_MESSAGE = select(*images.c["step", "ts", "reference"]).where(
     images.c.run_id == bindparam("run"), images.c.message == bindparam("message")

@@ -10,13 +10,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import FluksioError
 from fluksio_core.flows.model import Node
 from fluksio_core.interfaces import HERE
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.nodes import check_outputs, perform
 from fluksio_live.calls import LiveCall, LiveRun, Spoken
-from fluksio_live.cascade import Cascade, Holds, Turn
+from fluksio_live.cascade import Cascade, Turn
+from fluksio_live.holds import Holds
 from fluksio_live.journal import Readings
 from fluksio_live.states import NodeState
 from fluksio_live.timers import Timers
@@ -203,23 +203,3 @@ class Activation:
         deadline = time.monotonic() + seconds
         while self.cascade.busy and time.monotonic() < deadline:
             time.sleep(0.002)
-
-
-class NodeOutlet:
-    def __init__(self, activation: Activation, node: Node) -> None:
-        self._activation, self._node, self.since = activation, node, activation.since
-        self._call = NodeCall(activation.run, node, {}, 0)
-
-    def send(self, values: Json) -> None:
-        activation = self._activation
-        if activation.listening:
-            try:
-                activation.speak(self._call, values)
-            except FluksioError as error:
-                self.report(str(error))
-            else:
-                activation.count(self._node)
-
-    def report(self, problem: str) -> None:
-        if self._activation.listening:
-            self._activation.report(self._node, problem)

@@ -5,15 +5,15 @@ that wave's values, so it never mixes a new value with one that is about to be r
 takes its calls in turn, and nodes work side by side. The caller holds the lock.
 """
 
-import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fluksio_core.encoding import Json
 from fluksio_core.flows.model import Node
+from fluksio_live.holds import Holds
 from fluksio_live.journal import Readings
 from fluksio_live.wiring import Wiring
 
@@ -51,35 +51,6 @@ class Line:
     turns: deque[Turn] = field(default_factory=deque)
     size: int = 0
     busy: bool = False
-
-
-class Holds:
-    """`interval`: the first passes, and of those that follow too soon the last is kept."""
-
-    def __init__(self, at: Callable[[float, Callable[[], None]], None]) -> None:
-        self._at = at
-        self._passed_at: dict[Any, float] = {}
-        self._held: dict[Any, Callable[[], None]] = {}
-
-    def passes(self, key: Any, interval: float, later: Callable[[], None], hold: bool) -> bool:
-        """With `hold` it is left to the timer even if it is due."""
-        now, due = time.time(), self._passed_at.get(key, 0) + interval
-        if key not in self._held:
-            if now >= due and not hold:
-                self._passed_at[key] = now
-                return True
-            self._at(due, partial(self._release, key))
-        self._held[key] = later
-        return False
-
-    def _release(self, key: Any) -> None:
-        if later := self._held.pop(key, None):
-            self._passed_at[key] = time.time()
-            later()
-
-    def release_all(self) -> None:
-        for key in list(self._held):
-            self._release(key)
 
 
 class Cascade:

@@ -12,8 +12,9 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, Unavailable
 from fluksio_core.flows.model import Flow, Node, secret_names
 from fluksio_core.interfaces import SourceSession
-from fluksio_live.activation import Activation, NodeOutlet
+from fluksio_live.activation import Activation
 from fluksio_live.journal import Reading
+from fluksio_live.outlet import NodeOutlet
 from fluksio_live.post import TOPIC, Inbox, Post
 from fluksio_live.register import Register, Standing
 

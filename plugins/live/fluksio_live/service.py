@@ -17,6 +17,8 @@ from fluksio_live.states import NodeState
 
 # With no executor about, a publish must not hang. What is posted meanwhile waits for one.
 PATIENCE = 3.0
+NO_EXECUTOR = "The flow waits for an executor: `fluksio serve` or `fluksio executor`."
+STOPPED = "The flow is stopped."
 
 
 def _shown(readings: Readings) -> Json:
@@ -54,8 +56,11 @@ class Live:
         deadline = time.monotonic() + PATIENCE * self.hosting.possible
         while time.monotonic() < deadline and not self._engine.closed:
             standing = self.register.find(name)
-            wanted = standing and standing.enabled
-            if standing.active if standing and wanted else not self.register.is_hosted(name):
+            if standing and standing.enabled:
+                settled = standing.active
+            else:
+                settled = not self.register.is_hosted(name)
+            if settled:
                 return
             time.sleep(0.005)
 
@@ -162,7 +167,6 @@ class Live:
             | ({} if standing.active else {"status": "stopped"})
             for node in standing.wiring.flow.nodes
         ]
-        reason = "The flow waits for an executor: `fluksio serve` or `fluksio executor`."
-        reason = "" if standing.active else reason if standing.enabled else "The flow is stopped."
+        reason = "" if standing.active else NO_EXECUTOR if standing.enabled else STOPPED
         standing_now = {"enabled": standing.enabled, "active": standing.active, "reason": reason}
         return standing_now | {"values": _shown(values), "nodes": nodes}

@@ -35,7 +35,7 @@ class Plugin:
 
     @hookimpl
     def tables(self) -> Tables:
-        from fluksio_provenance.schema import TABLES
+        from fluksio_provenance.tables import TABLES
 
         return TABLES
 

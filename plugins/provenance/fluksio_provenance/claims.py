@@ -13,7 +13,7 @@ from sqlalchemy import Delete, bindparam, delete, select
 
 from fluksio_core.engine import Engine
 from fluksio_core.store.database import Now
-from fluksio_provenance.schema import bare, claims
+from fluksio_provenance.tables import bare, claims
 
 REPEAT_AFTER = 0.5
 """Within this many seconds one claim stands for all, as for the runs of a sweep."""

@@ -23,7 +23,7 @@ from fluksio_core.runs.history import PENDING, iso
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import run_nodes, runs
 from fluksio_provenance.roles import MADE, Roles
-from fluksio_provenance.schema import bare, linked, links
+from fluksio_provenance.tables import bare, linked, links
 
 log = logging.getLogger(__name__)
 BATCH = 1000

@@ -15,7 +15,7 @@ from fluksio_core.interfaces import CodeKind
 from fluksio_core.runs.history import PENDING
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import run_nodes
-from fluksio_provenance.schema import environments, observations
+from fluksio_provenance.tables import environments, observations
 
 NODES = select(*run_nodes.c["node", "status", "worker", "cache_key", "cached_from", "notes"])
 NODES = NODES.add_columns(run_nodes.c.artifacts).where(run_nodes.c.run_id == bindparam("run"))

@@ -18,8 +18,8 @@ from fluksio_core.runs.calls import NodeCall
 from fluksio_core.store.database import Database
 from fluksio_core.store.tables import run_nodes
 from fluksio_provenance import installed
-from fluksio_provenance.schema import environments, observations, reproductions
 from fluksio_provenance.states import digest_of, stamp_of
+from fluksio_provenance.tables import environments, observations, reproductions
 
 MOST_BYTES_HASHED = 16 << 20
 MOST_OBSERVED = 5000

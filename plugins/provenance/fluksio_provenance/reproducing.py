@@ -16,8 +16,8 @@ from fluksio_core.runs.submissions import Request
 from fluksio_core.store.database import Row, Transaction
 from fluksio_core.store.tables import runs
 from fluksio_provenance.record import Record
-from fluksio_provenance.schema import reproductions
 from fluksio_provenance.states import has_changed
+from fluksio_provenance.tables import reproductions
 
 MOST_LISTED = 20
 ORIGINAL = select(reproductions.c.original).where(reproductions.c.run_id == bindparam("run"))

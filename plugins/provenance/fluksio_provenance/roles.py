@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
@@ -69,5 +68,5 @@ class Roles:
         return own | {n.removeprefix(prefix): d for n, d in given.items() if n.startswith(prefix)}
 
 
-def _each(digests: set[str], role: str, node: str, name: str) -> Iterator[tuple[str, Any]]:
+def _each(digests: set[str], role: str, node: str, name: str) -> Iterator[tuple[str, Json]]:
     return ((digest, {"role": role, "node": node, "name": name}) for digest in digests)

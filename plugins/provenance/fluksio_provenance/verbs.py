@@ -71,7 +71,10 @@ def diff_arguments(parser: ArgumentParser) -> None:
 def diff(arguments: Namespace) -> int:
     with connect(arguments) as client:
         found = client.diff(arguments.a, arguments.b)
-    print_json(found) if arguments.json else print_comparison(found, everything=True)
+    if arguments.json:
+        print_json(found)
+    else:
+        print_comparison(found, everything=True)
     return 0
 
 
@@ -104,7 +107,10 @@ def lineage(arguments: Namespace) -> int:
         if arguments.name:
             digest = RunHandle(client, client.run(digest)).artifact(arguments.name)["digest"]
         found = client.lineage(digest, arguments.limit)
-    print_json(found) if arguments.json else print_lineage(found)
+    if arguments.json:
+        print_json(found)
+    else:
+        print_lineage(found)
     return 0
 
 

@@ -9,13 +9,13 @@ from sqlalchemy import func, select
 
 from fluksio_core.encoding import Json
 from fluksio_core.flows.values import is_reference
-from fluksio_core.runs.history import STATUSES, in_slots
+from fluksio_core.runs.history import STATUSES, rows_among
 from fluksio_core.store.database import Database
 from fluksio_query import keys
 from fluksio_query.compiling import Search, operators
 from fluksio_query.fields import Field, Type, quoted, spelled, values_of
 from fluksio_query.grammar import BARE, field_name, read_so_far
-from fluksio_query.index import FACTS_AMONG
+from fluksio_query.index import FACTS
 from fluksio_query.literals import contents
 from fluksio_query.mistakes import Mistake, Span
 from fluksio_query.tables import cells
@@ -87,10 +87,9 @@ class Completer:
         )
         seqs = [row["seq"] for row in search.rows(common.limit(4 * MOST_OPTIONS))]
         values: dict[bytes, Any] = {}
-        for slots in in_slots(seqs):
-            for row in self._database.all(FACTS_AMONG, **slots):
-                held = values_of(row).get(field.name)
-                for value in (held or ()) if field.type is Type.TAGS else [held]:
-                    values[keys.key_of(value) or b""] = value
+        for row in rows_among(self._database, FACTS, "seq", seqs):
+            held = values_of(row).get(field.name)
+            for value in (held or ()) if field.type is Type.TAGS else [held]:
+                values[keys.key_of(value) or b""] = value
         texts = (_written(values[key]) for key in sorted(values))
         return [text for text in texts if len(text) <= LONGEST_OPTION and text != "{}"]

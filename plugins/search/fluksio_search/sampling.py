@@ -15,6 +15,7 @@ from optuna.trial import TrialState, create_trial
 
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
+from fluksio_core.runs.history import PENDING
 from fluksio_search.plan import Plan
 from fluksio_search.trials import Trial
 
@@ -23,7 +24,7 @@ from fluksio_search.trials import Trial
 STATES = {
     "ok": TrialState.COMPLETE,
     **dict.fromkeys(("pruned", "error", "no_value"), TrialState.PRUNED),
-    **dict.fromkeys(("queued", "running"), TrialState.RUNNING),
+    **dict.fromkeys(PENDING, TrialState.RUNNING),
 }
 MOST_DRAWS = 30
 DIGITS = 4

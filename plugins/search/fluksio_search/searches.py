@@ -1,8 +1,7 @@
-"""Starts, extends, ends and describes searches. Races are settled by conditional statements."""
+"""Starts, extends, ends and finds searches. Races are settled by conditional statements."""
 
 import json
 import time
-from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
@@ -16,15 +15,15 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid, NotFound
 from fluksio_core.flows.model import Flow
-from fluksio_core.runs.history import iso
 from fluksio_core.runs.submissions import Alongside, Request, new_id
 from fluksio_core.store.database import Row, Transaction
 from fluksio_core.store.tables import runs
 from fluksio_search import CAUSE
+from fluksio_search.describing import describe
 from fluksio_search.plan import Plan, make_plan
 from fluksio_search.ranges import params_at
 from fluksio_search.tables import searches, trials
-from fluksio_search.trials import Trial, Trials, best_of
+from fluksio_search.trials import Trial, Trials
 
 STARTED = "searches"  # a topic of the transport
 THIS = searches.c.id == bindparam("search")
@@ -42,7 +41,6 @@ STARTING_WITH = STARTING_WITH.limit(2)
 NEWEST = select(searches).where(RUNNING | exists().where(runs.c.group_id == searches.c.id))
 NEWEST = NEWEST.order_by(searches.c.created_at.desc()).limit(bindparam("limit"))
 OF_FLOW = NEWEST.where(searches.c.flow == bindparam("flow"))
-SHOWN = ("id", "flow", "status", "status_reason", "actor")
 
 
 class Overtaken(Exception):
@@ -163,59 +161,4 @@ class Searches:
     def describe(self, search: Row, *, with_trials: bool = False) -> Json:
         plan = plan_of(search)
         known = self.trials.of(search, plan)
-        best = best_of(plan, known)
-        described = {name: search[name] for name in SHOWN} | vars(plan)
-        del described["sampler_seed"]
-        if search["status"] == "ok" and not best:
-            reason = f"No trial gave a finite number for '{plan.objective}'."
-            described |= {"status": "error", "status_reason": reason}
-        described |= {
-            "created_at": iso(search["created_at"]),
-            "finished_at": iso(search["finished_at"]),
-            "ended": sum(not trial.pending for trial in known),
-            "counts": Counter(trial.status for trial in known),
-            "best": best and _present(plan, best),
-            "notices": self._notices(search, known),
-        }
-        return described | ({"history": [_present(plan, t) for t in known]} if with_trials else {})
-
-    def _notices(self, search: Row, known: list[Trial]) -> list[str]:
-        notices = []
-        if search["status"] == "running" and self._has_changed(search):
-            notices.append(
-                "The flow or its code has changed since the search began. "
-                "Its trials keep to what the first one ran."
-            )
-        if len({trial.code_digest for trial in known if trial.status == "ok"}) > 1:
-            notices.append("Its trials ran different code. Enable `search` on every executor.")
-        if other := sum(trial.other_code for trial in known):
-            notices.append(
-                f"The retries of {other} of its trials ran other code, so they do not count."
-            )
-        if abandoned := sum(trial.status == "abandoned" for trial in known):
-            notices.append(
-                f"The engine went away during {abandoned} of its trials. "
-                f"`fluksio retry --group {search['id']}` runs them again."
-            )
-        return notices
-
-    def _has_changed(self, search: Row) -> bool:
-        """Each sync of other code makes a new version."""
-        catalog = self._engine.catalog
-        with suppress(NotFound, Invalid):
-            own = catalog.by_digest(search["flow_digest"])
-            if plan_of(search).draft:
-                return bool(catalog.get(own.name).working["version"] != own.version)
-            return catalog.runnable(own.name, draft=False).version != own.version
-        return False
-
-
-def _present(plan: Plan, trial: Trial) -> Json:
-    return {
-        "number": trial.number,
-        "run": trial.run_id,
-        "status": trial.status,
-        "status_reason": trial.reason,
-        "value": trial.value,
-        "params": params_at(plan.space, trial.point),
-    }
+        return describe(self._engine.catalog, search, plan, known, with_trials=with_trials)

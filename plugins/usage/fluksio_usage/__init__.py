@@ -20,7 +20,7 @@ class Plugin:
 
     @hookimpl
     def tables(self) -> Tables:
-        from fluksio_usage.samples import TABLES
+        from fluksio_usage.tables import TABLES
 
         return TABLES
 
@@ -36,7 +36,7 @@ class Plugin:
 
     @hookimpl(optionalhook=True)
     def web_routes(self, engine: Engine, blueprint: Any) -> None:
-        from fluksio_usage.samples import of_run
+        from fluksio_usage.tables import of_run
 
         def get_usage(run: str) -> list[dict[str, Any]]:
             """The CPU, memory and GPU use of each node that ran long enough to be sampled."""

@@ -12,7 +12,8 @@ from fluksio_core.interfaces import Machine, Placement, RunnerHandle
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runtime import extension_sources
 from fluksio_usage.extensions import measuring
-from fluksio_usage.samples import Sample, Samples, usage
+from fluksio_usage.samples import Sample, Samples
+from fluksio_usage.tables import usage
 
 log = logging.getLogger(__name__)
 FIRST_PAUSE = 0.5

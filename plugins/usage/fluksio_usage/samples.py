@@ -1,28 +1,10 @@
-"""A node's samples: one row, of a bounded size however long the node runs."""
+"""A node's samples, of a bounded size however long the node runs."""
 
-import json
-from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import Column, ForeignKey, MetaData, Table, Text, bindparam, select
-
 from fluksio_core.encoding import Json
-from fluksio_core.interfaces import Tables
-from fluksio_core.store.database import Database
-from fluksio_core.store.tables import runs
 
 MOST_POINTS = 512
-
-metadata = MetaData()
-usage = Table(
-    "node_usage",
-    metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
-    Column("node", Text, primary_key=True),
-    Column("samples", Text, nullable=False),
-)
-TABLES = Tables("usage", metadata, Path(__file__).with_name("migrations"), head="usage_1")
-OF_RUN = select(usage).where(usage.c.run_id == bindparam("run")).order_by(usage.c.node)
 
 
 class Sample(NamedTuple):
@@ -74,8 +56,3 @@ class Samples:
             "gpu": [point.gpu and round(point.gpu, 1) for point in points],
             "gpu_memory": [point.gpu_memory for point in points],
         }
-
-
-def of_run(database: Database, run_id: str) -> list[Json]:
-    rows = database.all(OF_RUN, run=run_id)
-    return [{"node": row["node"]} | json.loads(row["samples"]) for row in rows]

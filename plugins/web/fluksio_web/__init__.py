@@ -29,7 +29,19 @@ def tables() -> Tables:
 @hookimpl(optionalhook=True)
 def web_routes(engine: Engine, blueprint: Any) -> None:
     from fluksio_web.dashboards import routes as dashboards
-    from fluksio_web.routes import artifacts, events, exports, flows, metrics, runs, secrets, table
+    from fluksio_web.routes import (
+        artifacts,
+        bulk,
+        events,
+        exports,
+        flows,
+        kinds,
+        metrics,
+        runs,
+        secrets,
+        table,
+    )
 
-    for module in (flows, secrets, runs, table, metrics, exports, artifacts, events, dashboards):
+    of_runs = (runs, table, bulk, metrics, exports)
+    for module in (flows, kinds, secrets, *of_runs, artifacts, events, dashboards):
         module.add_routes(blueprint, engine)

@@ -62,7 +62,10 @@ def admission() -> Callable[[], bool]:
 
 def _on_close(give_back: Callable[[], None], reply: Response) -> Response:
     # A socket's view returns once it has closed; a stream's returns before it begins.
-    reply.call_on_close(give_back) if reply.is_streamed else give_back()
+    if reply.is_streamed:
+        reply.call_on_close(give_back)
+    else:
+        give_back()
     return reply
 
 

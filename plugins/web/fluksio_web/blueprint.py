@@ -45,16 +45,15 @@ def read_block(request: Request, size: int) -> bytes:
 
 def read_body(request: Request) -> dict[str, Any]:
     """The body as a JSON object, whatever its declared type: `curl -d` calls it a form."""
-    data = (
-        b"" if (request.content_length or 0) > MAX_MESSAGE else read_block(request, MAX_MESSAGE + 1)
-    )
-    if max(len(data), request.content_length or 0) > MAX_MESSAGE:
+    declared = request.content_length or 0
+    data = b"" if declared > MAX_MESSAGE else read_block(request, MAX_MESSAGE + 1)
+    if max(len(data), declared) > MAX_MESSAGE:
         raise RequestEntityTooLarge(
             f"The body is over the limit of {MAX_MESSAGE >> 20} MiB (FLUKSIO_MAX_MESSAGE_MIB). "
             "Send large data as an artifact."
         )
     try:
-        body = json.loads((data.strip() and data) or "{}", object_pairs_hook=_unique_keys)
+        body = json.loads(data if data.strip() else "{}", object_pairs_hook=_unique_keys)
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}.") from None
     except RecursionError:

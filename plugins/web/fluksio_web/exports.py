@@ -42,16 +42,19 @@ class Csv:
     def __init__(self) -> None:
         self._writer = csv.writer(SimpleNamespace(write=str))  # so that it returns each line
 
-    def header(self, columns: Iterable[str]) -> bytes:
-        line: str = self._writer.writerow(map(_cell, columns))
+    def _line(self, values: Iterable[Any]) -> bytes:
+        line: str = self._writer.writerow(map(_cell, values))
         return line.encode(errors="backslashreplace")
 
+    def header(self, columns: Iterable[str]) -> bytes:
+        return self._line(columns)
+
     def row(self, row: Json) -> bytes:
-        return self.header(row.values())
+        return self._line(row.values())
 
     def points(self, run: str, name: str, points: Points) -> bytes:
         # Between the brackets of a JSON array of numbers stands a line of CSV.
-        opening = self.header([run, name, ""])[:-2]
+        opening = self._line([run, name, ""])[:-2]
         values = spelled_column(points.values, encoding.dump)
         text = orjson.dumps(list(zip(points.steps, points.times, values, strict=True)))
         return opening + text[2:-2].replace(b"],[", b"\r\n" + opening) + b"\r\n"

@@ -5,7 +5,7 @@ from pathlib import Path
 from flask import Flask, Response, request, send_from_directory
 
 BUNDLE = Path(__file__).with_name("static")
-PAGES: tuple[str, ...] = (
+PAGES = (
     "/",
     "/sign-in",
     "/runs",
@@ -13,8 +13,11 @@ PAGES: tuple[str, ...] = (
     "/compare",
     "/diff",
     "/settings",
+    "/flows",
+    "/flows/<name>",
+    "/dashboards",
+    "/dashboards/<name>",
 )
-PAGES += ("/flows", "/flows/<name>", "/dashboards", "/dashboards/<name>")
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self'; "
     "img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; "

@@ -32,6 +32,11 @@ def queries_of(engine: Engine) -> Queries:
     return queries or _Refusing()
 
 
+def needs_queries(asked: Json) -> bool:
+    """Whether runs are chosen or ordered in a way that the history alone cannot answer."""
+    return bool(asked.keys() & {"where", "sort", "order"})
+
+
 def taken(asked: Json, *names: str) -> Json:
     """Those of some fields that were given, which `asked` then lacks."""
     return {name: asked.pop(name) for name in names if name in asked}

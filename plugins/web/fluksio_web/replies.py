@@ -10,6 +10,7 @@ from flask import Response, request
 from flask.json.provider import JSONProvider
 
 from fluksio_core import encoding
+from fluksio_core.encoding import Json
 
 JSON5 = "application/json5"
 _strict = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -32,8 +33,21 @@ def strict_json(value: Any) -> str:
         return _strict(spell(value))
 
 
-def takes_json5() -> bool:
+def _takes_json5() -> bool:
     return JSON5 in request.environ.get("HTTP_ACCEPT", "")
+
+
+def dump_for_client() -> Callable[[Any], str]:
+    """What writes JSON as the client of the current request takes it."""
+    return encoding.dump if _takes_json5() else strict_json
+
+
+def _content_type() -> str:
+    return JSON5 if _takes_json5() else "application/json"
+
+
+def counted(items: list[Json] | list[str]) -> Json:
+    return {"data": items, "count": len(items)}
 
 
 def spelled_column(numbers: Sequence[float], spelling: Callable[[float], str]) -> Sequence[Any]:
@@ -47,8 +61,8 @@ class Columns:
     """Spells columns of numbers as the client of the current request takes them."""
 
     def __init__(self) -> None:
-        self.content_type = JSON5 if takes_json5() else "application/json"
-        self._spelling: Callable[[float], str] = encoding.dump if takes_json5() else strict_json
+        self.content_type = _content_type()
+        self._spelling = dump_for_client()
 
     def __call__(self, numbers: Sequence[float]) -> Sequence[Any]:
         return spelled_column(numbers, self._spelling)
@@ -63,6 +77,4 @@ class Replies(JSONProvider):
 
     def response(self, *values: Any, **fields: Any) -> Response:
         value = values[0] if values else fields
-        if takes_json5():
-            return Response(encoding.dump(value), content_type=JSON5)
-        return Response(strict_json(value), content_type="application/json")
+        return Response(dump_for_client()(value), content_type=_content_type())

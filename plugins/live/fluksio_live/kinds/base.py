@@ -49,5 +49,5 @@ def from_text(port: Port, text: str) -> Any:
         return text
 
 
-def keys(ports: Iterable[Port]) -> list[str]:
+def port_names(ports: Iterable[Port]) -> list[str]:
     return [port.port for port in ports]

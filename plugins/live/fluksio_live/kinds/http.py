@@ -14,7 +14,7 @@ from fluksio_core.flows.model import Flow, Issue, Node, replace_secrets
 from fluksio_core.flows.schema import StrictSchema
 from fluksio_core.interfaces import Outlet, Placement
 from fluksio_core.runs.calls import ActiveRun, NodeCall
-from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, keys
+from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, port_names
 
 METHODS = ("POST", "PUT", "GET")
 
@@ -95,4 +95,6 @@ def by_port(node: Node, given: Mapping[str, Any], *, as_text: bool) -> Json:
         return {p.port: from_text(p, given[p.port]) if as_text else given[p.port] for p in ports}
     if len(node.provides) == 1 and node.provides[0].dtype in ("json", "record"):
         return {node.provides[0].port: dict(given.items())}
-    raise Invalid(f"The request has none of the webhook's fields: {listing(keys(node.provides))}.")
+    raise Invalid(
+        f"The request has none of the webhook's fields: {listing(port_names(node.provides))}."
+    )

@@ -18,7 +18,7 @@ from fluksio_core.flows.schema import StrictSchema, Whole, is_text
 from fluksio_core.interfaces import Outlet, Placement
 from fluksio_core.limits import MAX_MESSAGE
 from fluksio_core.runs.calls import ActiveRun, NodeCall
-from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, keys
+from fluksio_live.kinds.base import LiveKind, LiveSession, about, from_text, port_names
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage
@@ -70,9 +70,9 @@ def _by_port(node: Node, payload: bytes | bytearray) -> Json:
     value = json.loads(text) if others else from_text(first, text)
     if not others and (not isinstance(value, dict) or first.dtype in ("json", "record", "series")):
         return {first.port: value}
-    if not isinstance(value, dict) or not value.keys() & set(keys(node.provides)):
-        raise ValueError(f"it is no JSON object with one of: {listing(keys(node.provides))}")
-    return {port: value[port] for port in keys(node.provides) if port in value}
+    if not isinstance(value, dict) or not value.keys() & set(port_names(node.provides)):
+        raise ValueError(f"it is no JSON object with one of: {listing(port_names(node.provides))}")
+    return {port: value[port] for port in port_names(node.provides) if port in value}
 
 
 class Connection:

@@ -14,7 +14,7 @@ from fluksio_core.runs.calls import ActiveRun, NodeCall
 from fluksio_core.runs.history import PENDING
 from fluksio_core.runs.submissions import Request
 from fluksio_core.store.tables import runs
-from fluksio_live.kinds.base import LiveKind, LiveSession, about, keys
+from fluksio_live.kinds.base import LiveKind, LiveSession, about, port_names
 
 CAUSE = "live"
 UNFINISHED = select(func.count().label("count")).where(
@@ -57,7 +57,7 @@ class Submitter(LiveSession):
         )
         (run,) = engine.submissions.submit_flow(flow, [request])
         call.log(f"Submitted run {run['id']} of {flow.name} with {params}\n".encode())
-        return dict.fromkeys(keys(node.provides), run["id"])
+        return dict.fromkeys(port_names(node.provides), run["id"])
 
 
 class Submit(LiveKind):

@@ -14,7 +14,7 @@ from fluksio_web.dashboards.generating import dashboard_for, ports_of
 from fluksio_web.dashboards.schema import DashboardSchema, load_dashboard
 from fluksio_web.dashboards.store import Dashboard, Dashboards
 from fluksio_web.dashboards.widgets import flows_of
-from fluksio_web.routes.flows import counted
+from fluksio_web.replies import counted
 
 DOCUMENT = {"content": {"application/json": {"schema": DashboardSchema}}}
 

@@ -11,14 +11,13 @@ from flask import Response, request
 from marshmallow import ValidationError, fields, validate
 from webargs.fields import DelimitedList
 
-from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema, explain
 from fluksio_web.access import admission
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.feed import Feed, one_by_one
-from fluksio_web.replies import strict_json, takes_json5
+from fluksio_web.replies import dump_for_client, strict_json
 
 BATCH = 2000
 HEARTBEAT = 2.0
@@ -45,7 +44,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.arguments(EventFilterSchema, location="query")
     def stream_events(query: Json) -> Response:
         """Lines that each hold a list of events, with values in batches. The first is empty."""
-        dump = encoding.dump if takes_json5() else strict_json
+        dump = dump_for_client()
         admitted = admission()
 
         def lines() -> Iterator[str]:

@@ -8,7 +8,6 @@ from typing import Any
 from flask import Response
 from marshmallow import fields, validate
 
-from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import is_text
@@ -24,8 +23,8 @@ from fluksio_web.exports import (
     in_pieces,
     wide_row,
 )
-from fluksio_web.queries import queries_of, taken
-from fluksio_web.replies import strict_json, takes_json5
+from fluksio_web.queries import needs_queries, queries_of, taken
+from fluksio_web.replies import dump_for_client
 from fluksio_web.routes.runs import Moment, SelectionSchema
 
 
@@ -60,7 +59,7 @@ class ExportRunsSchema(ExportSchema):
 def _writer(asked: Json) -> Csv | JsonLines:
     if asked["format"] == "csv":
         return Csv()
-    return JsonLines(encoding.dump if takes_json5() else strict_json)
+    return JsonLines(dump_for_client())
 
 
 def _download(parts: Iterable[bytes], content_type: str, filename: str) -> Response:
@@ -77,7 +76,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         if "until" in asked:
             filters["before"] = min(asked[name] for name in ("until", "before") if name in asked)
         named = {row["id"]: row["seq"] for row in history.rows(asked["ids"])}
-        if asked.keys() & {"where", "sort", "order"}:
+        if needs_queries(asked):
             ids = queries.page(asked.get("where"), filters, **taken(asked, "sort", "order"))
         elif named and not filters:
             ids = sorted(named, key=named.__getitem__, reverse=True)

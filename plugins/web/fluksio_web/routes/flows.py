@@ -2,10 +2,8 @@
 
 from dataclasses import asdict, replace
 
-from apispec import APISpec
-from apispec.ext.marshmallow import MarshmallowPlugin
 from flask import g, request
-from marshmallow import Schema, fields
+from marshmallow import fields
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
@@ -15,9 +13,9 @@ from fluksio_core.flows.checker import refuse_issues
 from fluksio_core.flows.hiding import hidden
 from fluksio_core.flows.model import Flow
 from fluksio_core.flows.schema import FlowSchema, StrictSchema, Whole, is_text, load_document
-from fluksio_core.interfaces import NodeKind
 from fluksio_core.runs.history import iso
 from fluksio_web.blueprint import ApiBlueprint, read_body
+from fluksio_web.replies import counted
 
 RESERVED = ("ws",)
 
@@ -50,19 +48,6 @@ class SyncSchema(StrictSchema):
     publish = fields.Boolean(load_default=True)
     force = fields.Boolean(load_default=False)
     dry_run = fields.Boolean(load_default=False)
-
-
-def counted(items: list[Json] | list[str]) -> Json:
-    return {"data": items, "count": len(items)}
-
-
-def json_schema(settings: Schema) -> Json:
-    spec = APISpec("", "", "3.1.0", plugins=[MarshmallowPlugin()])
-    spec.components.schema("settings", schema=settings)
-    schemas = spec.to_dict()["components"]["schemas"]
-    # Nested schemas are referred to by their place in `components`.
-    nested = {"components": {"schemas": schemas}} if "$ref" in str(schemas) else {}
-    return dict(schemas["settings"], **nested)
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
@@ -129,11 +114,6 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def list_flows() -> Json:
         """Every flow."""
         return counted([summary(entry) for entry in catalog.entries()])
-
-    @blueprint.get("/flows/node-types")
-    def node_types() -> Json:
-        """The kinds of node that the loaded plugins provide."""
-        return counted([_described(kind) for kind in engine.kinds.values()])
 
     @blueprint.get("/flows/<name>")
     @blueprint.arguments(SourcesSchema, location="query")
@@ -209,16 +189,6 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     def validate_flow(name: str) -> Json:
         """What keeps the working copy from running."""
         return {"issues": issues_of(catalog.get(name))}
-
-
-def _described(kind: NodeKind) -> Json:
-    settings = getattr(kind, "settings", None)
-    return {
-        "type": kind.name,
-        **{key: getattr(kind, key) for key in ("title", "description", "has_source")},
-        "settings_schema": None if settings is None else json_schema(settings),
-        "live_only": getattr(kind, "live_only", False),
-    }
 
 
 def _available(name: str) -> str:

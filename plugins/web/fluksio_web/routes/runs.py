@@ -14,7 +14,7 @@ from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import STATUSES, present
 from fluksio_core.runs.submissions import Request, sweep_problem
 from fluksio_web.blueprint import ApiBlueprint
-from fluksio_web.queries import ANNOTATIONS, queries_of, taken
+from fluksio_web.queries import ANNOTATIONS, needs_queries, queries_of, taken
 
 MAX_PAGE = 100_000
 MAX_WAIT = 60
@@ -146,7 +146,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.arguments(RunFilterSchema, location="query")
     def list_runs(query: Json) -> list[Json]:
         """Runs, newest first unless they are sorted."""
-        if query.keys() & {"where", "sort", "order"}:
+        if needs_queries(query):
             where, results = query.pop("where", None), query.pop("results", False)
             paging = taken(query, "sort", "order", "limit", "offset")
             rows = engine.history.rows(queries.page(where, query, **paging), missing_ok=True)

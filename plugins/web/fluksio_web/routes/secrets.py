@@ -6,7 +6,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.flows.schema import StrictSchema
 from fluksio_web.blueprint import ApiBlueprint
-from fluksio_web.routes.flows import counted
+from fluksio_web.replies import counted
 
 
 class SecretSchema(StrictSchema):

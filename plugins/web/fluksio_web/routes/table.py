@@ -1,16 +1,13 @@
-"""The table of runs, and what can be done to many of its rows at once."""
+"""The table of runs, and the sweeps that it can be narrowed to."""
 
-from flask import g
 from marshmallow import fields, validate
 from sqlalchemy import bindparam, func, select
 from webargs.fields import DelimitedList
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.errors import FluksioError, Invalid, NotFound, Unavailable
-from fluksio_core.flows.schema import StrictSchema, Whole, is_text
-from fluksio_core.limits import MAX_SWEEP
-from fluksio_core.runs.history import STATUSES, iso, present, rows_among
+from fluksio_core.flows.schema import StrictSchema, is_text
+from fluksio_core.runs.history import STATUSES, iso, present
 from fluksio_core.runs.leaves import param_leaves, result_numbers
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import runs
@@ -20,7 +17,6 @@ from fluksio_web.table.index import RunIndex
 
 MAX_PAGE = 10_000
 MOST_SWEEPS = 200
-IDS = select(runs.c.id)
 _GROUPS = select(func.max(runs.c.seq).label("seq"), func.count().label("runs"))
 _SIZES = _GROUPS.where(runs.c.group_id.is_not(None)).group_by(runs.c.group_id).subquery()
 SWEEPS = select(runs.c.group_id.label("id"), runs.c.flow, runs.c.created_at, _SIZES.c.runs)
@@ -47,17 +43,6 @@ class TableSchema(StrictSchema):
     columns = fields.Integer(
         validate=validate.Range(min=1),
         metadata={"description": "At most so many parameters, and so many results."},
-    )
-
-
-class BulkSchema(StrictSchema):
-    action = fields.String(required=True, validate=validate.OneOf(["cancel", "retry", "delete"]))
-    ids = fields.List(fields.String(validate=is_text), validate=validate.Length(max=MAX_SWEEP))
-    where = fields.String()
-    expect = Whole(
-        allow_none=True,
-        validate=validate.Range(min=0),
-        metadata={"description": "Do nothing unless `where` matches just so many runs."},
     )
 
 
@@ -115,53 +100,3 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         """The 200 sweeps with the newest runs."""
         rows = engine.database.all(SWEEPS_OF_FLOW if query else SWEEPS, **query)
         return [row | {"created_at": iso(row["created_at"])} for row in rows]
-
-    def existing(ids: list[str]) -> set[str]:
-        return {row["id"] for row in rows_among(engine.database, IDS, "id", ids)}
-
-    def chosen(body: Json, failed: list[Json]) -> list[str]:
-        """The whole ids of the runs that a bulk action is for."""
-        if ("ids" in body) == ("where" in body) or body.keys() >= {"ids", "expect"}:
-            raise Invalid("Give either `ids`, or `where` and perhaps `expect`.")
-        if "where" in body:
-            ids = queries.page(body["where"], {}, order="asc", expect=body.get("expect"))
-            if body["action"] == "delete" and body.get("expect") is None:
-                raise Invalid(
-                    f"expect: The filter matches {len(ids)} of the runs. "
-                    "To delete them, send that number as `expect`."
-                )
-            return ids
-        whole, ids = existing(body["ids"]), []
-        for run_id in dict.fromkeys(body["ids"]):
-            try:
-                ids.append(run_id if run_id in whole else history.row(run_id)["id"])
-            except (Invalid, NotFound) as error:
-                failed.append({"id": run_id, "detail": str(error)})
-        return list(dict.fromkeys(ids))
-
-    @blueprint.post("/runs/bulk")
-    @blueprint.arguments(BulkSchema)
-    def act_on_runs(body: Json) -> Json:
-        """Cancel, retry or delete runs. One that is refused does not stop the others."""
-        unknown: list[Json] = []
-        ids, refused, created = chosen(body, unknown), {}, []
-        if body["action"] == "cancel":  # together, or each freed slot would start the next one
-            count = engine.control.cancel_all(engine.control.unfinished(set(ids)))
-        elif body["action"] == "delete":
-            count = len(deleted := engine.control.delete_all(ids))
-            kept = existing(list(set(ids).difference(deleted)))
-            refused = {run: f"Run {run} is running. Cancel it first." for run in ids if run in kept}
-        else:
-            for run_id in ids:
-                try:
-                    created.append(engine.submissions.retry(run_id, g.actor))
-                except Unavailable:
-                    raise
-                except FluksioError as error:
-                    refused[run_id] = str(error)
-            count = len(created)
-            queries.annotate(created)
-        queries.changed(count)
-        failed = [{"id": run, "detail": detail} for run, detail in refused.items()] + unknown
-        done = [run for run in ids if run not in refused]
-        return {"count": count, "done": done, "failed": failed, "runs": created}
