@@ -79,3 +79,18 @@ def test_use_draft_runs_the_working_copy_with_its_inputs(tab, engine):
     tab.button("Run").click()
 
     expect(tab.region("Result")).to_contain_text("[('fresh', 2.5)]")
+
+
+def test_a_rerun_keeps_whole_floats_and_takes_a_name_and_tags(tab, engine):
+    name = engine.single(ECHO, ["echo:str"], {"cfg:record": {}}, params={"rate": 0})
+    first = engine.run(name, **{"work.rate": 1.0, "cfg": {"a": 2.0, "b": 2}})
+    page = tab.open(f"/runs/new?flow={name}&like={first.id}")
+
+    expect(page.get_by_label("work.rate", exact=True)).to_have_value("1.0")
+    page.get_by_label("Run name").fill("again")
+    page.get_by_label("Run tags").fill("b, a,")
+    tab.button("Run").click()
+
+    expect(tab.region("Result")).to_contain_text("[('cfg', {'a': 2.0, 'b': 2}), ('rate', 1.0)]")
+    again = engine.client.runs(name)[0]
+    assert (again["name"], again["tags"]) == ("again", ["a", "b"])

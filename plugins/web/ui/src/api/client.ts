@@ -1,12 +1,14 @@
 /** Requests to the API, and the addresses of runs. Each other feature has an `api.ts` of its own. */
-import { isInteger, parse, stringify } from "lossless-json";
+
+import { isInteger, LosslessNumber, parse, stringify } from "lossless-json";
 import { Store } from "../app/store";
 import type * as Wire from "./types";
+import { waitFor } from "./waiting";
 
 const PREFIX = "/api/v1";
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
 type Listing<T> = { data: T[] };
-type SubmitOptions = { draft: boolean; no_cache: boolean };
+type SubmitOptions = { draft: boolean; no_cache: boolean; name?: string; tags?: string[] };
 export type TokenKind = "/tokens" | "/workers/tokens";
 
 /** Undefined until the engine has said who we are; null when signed out. */
@@ -28,7 +30,9 @@ export function address(path: string, query: Query = {}): string {
 }
 
 export async function request(url: string, options: RequestInit = {}): Promise<Response> {
-  const reply = await fetch(url, options).catch(() => {
+  const answer = fetch(url, options);
+  const isChange = (options.method ?? "GET") !== "GET";
+  const reply = await (isChange ? waitFor(answer) : answer).catch(() => {
     throw new ApiError(0, "The engine does not answer. Check that `fluksio serve` is running.");
   });
   if (reply.ok) return reply;
@@ -41,8 +45,14 @@ function exactNumber(text: string): number | bigint {
   return isInteger(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
 }
 
-async function read<T>(reply: Response): Promise<T> {
-  return parse((await reply.text()) || "null", null, exactNumber) as T;
+/** As a JavaScript number, 1.0 would go back to the engine as the integer 1. */
+function keepingFloats(text: string): unknown {
+  const isWholeFloat = !isInteger(text) && Number.isInteger(Number(text));
+  return isWholeFloat ? new LosslessNumber(text) : exactNumber(text);
+}
+
+async function read<T>(reply: Response, number: (text: string) => unknown = exactNumber) {
+  return parse((await reply.text()) || "null", null, number) as T;
 }
 
 export async function get<T>(path: string, query?: Query): Promise<T> {
@@ -81,6 +91,9 @@ export const api = {
     return table;
   },
   run: (id: string) => get<Wire.RunDetail>(`/runs/${part(id)}`),
+  /** A run whose parameters are to be sent again. */
+  runToRepeat: async (id: string) =>
+    read<Wire.Run>(await request(address(`/runs/${part(id)}`)), keepingFloats),
   graph: (id: string) => get<Wire.Graph>(`/runs/${part(id)}/graph`),
   act: (action: Wire.Action, ids: string[]) =>
     send<Wire.Outcome>("POST", "/runs/bulk", { action, ids }),

@@ -2,6 +2,7 @@ import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useStore } from "../app/store";
 import { session } from "./client";
 import { changes, connected, refreshAll } from "./live";
+import { waitFor } from "./waiting";
 
 const THROTTLE_MS = 300;
 /** Points and logs are read again at this pace while a run is under way. */
@@ -37,7 +38,7 @@ export function useQuery<T>(
 
   // Not useEffect, whose clean-up waits for a paint: a deleted run must not be read again.
   useLayoutEffect(() => {
-    let [active, busy, due] = [true, false, false];
+    let [active, busy, due, first] = [true, false, false, true];
     let timer: number | undefined;
     let pause: number | false | undefined;
 
@@ -47,7 +48,8 @@ export function useQuery<T>(
       busy = true;
       clearTimeout(timer);
       try {
-        const data = await latest.current.load();
+        const answer = latest.current.load();
+        const data = await (first ? waitFor(answer) : answer);
         if (!active) return;
         setState({ data, identity });
         pause = latest.current.refresh.pollMs?.(data);
@@ -59,6 +61,7 @@ export function useQuery<T>(
           identity,
         }));
       }
+      first = false;
       if (pause)
         timer = setTimeout(() => connected.value && !document.hidden && fetchAgain(), pause);
       setTimeout(() => {

@@ -8,6 +8,7 @@ import type { Session } from "../api/types";
 import { Notice } from "../parts/states";
 import { useAddress } from "./address";
 import { useStore } from "./store";
+import { Working } from "./Working";
 
 const SECTIONS = [
   { title: "Runs", path: "/runs", covers: /^\/($|runs|compare|diff)/ },
@@ -79,6 +80,7 @@ export function Shell({ who, children }: { who: Session; children: ComponentChil
           <LogOut />
         </button>
       </header>
+      <Working />
       <main id="content">
         {!online && (
           <Notice tone="warning">

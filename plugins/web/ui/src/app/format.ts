@@ -6,6 +6,8 @@ export const counted = (count: number, noun: string) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 /** A name without its first part: the flow of a message or a node, or the kind of a column. */
 export const bare = (name: string) => name.slice(name.indexOf(".") + 1);
+export const commaSeparated = (text: string) =>
+  text.split(",").flatMap((item) => item.trim() || []);
 
 /** In full, the way a person would type it: 1e-5 and not 0.00001. */
 export function exact(value: Value | undefined): string {

@@ -2,10 +2,11 @@ import { Pencil } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useChange, useRights } from "../api/hooks";
 import type { RunDetail } from "../api/types";
+import { commaSeparated } from "../app/format";
 import { Field, Form } from "../parts/forms";
 import { Card } from "../parts/layout";
 import { Notice } from "../parts/states";
-import { queries, tagsIn } from "./api";
+import { queries } from "./api";
 import { Tags } from "./Tagging";
 
 export function Annotations({ run }: { run: RunDetail }) {
@@ -62,8 +63,8 @@ function Editor({ run, onDone }: { run: RunDetail; onDone: () => void }) {
   const changes = {
     name: name === before.name ? undefined : name,
     note: note === before.note ? undefined : note,
-    add_tags: tagsIn(tags).filter((tag) => !before.tags.includes(tag)),
-    remove_tags: before.tags.filter((tag) => !tagsIn(tags).includes(tag)),
+    add_tags: commaSeparated(tags).filter((tag) => !before.tags.includes(tag)),
+    remove_tags: before.tags.filter((tag) => !commaSeparated(tags).includes(tag)),
   };
   const save = () => attempt(() => queries.annotate(run.id, changes).then(onDone));
   return (

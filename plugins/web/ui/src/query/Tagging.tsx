@@ -2,10 +2,10 @@ import { Tag } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useChange, useRights } from "../api/hooks";
 import { href } from "../app/address";
-import { counted } from "../app/format";
+import { commaSeparated, counted } from "../app/format";
 import { Field, Form } from "../parts/forms";
 import { Notice } from "../parts/states";
-import { type Chosen, equals, queries, tagsIn } from "./api";
+import { type Chosen, equals, queries } from "./api";
 import "./query.css";
 
 /** Each leads to the runs that have it. */
@@ -38,7 +38,7 @@ function TagDialog({ chosen, onClose }: { chosen: Chosen; onClose: () => void })
   const [removed, setRemoved] = useState("");
   const { attempt, busy, error } = useChange();
   const title = `Tag ${counted("ids" in chosen ? chosen.ids.length : chosen.expect, "run")}`;
-  const changes = { add_tags: tagsIn(added), remove_tags: tagsIn(removed) };
+  const changes = { add_tags: commaSeparated(added), remove_tags: commaSeparated(removed) };
   const close = () => dialog.current?.close();
   const save = () => attempt(() => queries.annotateAll(chosen, changes).then(close));
   return (
@@ -52,7 +52,11 @@ function TagDialog({ chosen, onClose }: { chosen: Chosen; onClose: () => void })
           <button type="button" onClick={close}>
             Close
           </button>
-          <button type="submit" class="primary" disabled={busy || !tagsIn(added + removed).length}>
+          <button
+            type="submit"
+            class="primary"
+            disabled={busy || !commaSeparated(added + removed).length}
+          >
             Save
           </button>
         </div>

@@ -38,4 +38,3 @@ export function cut(text: string, { start, end }: Place): [string, string, strin
 }
 
 export const equals = (field: string, text: string) => `${field} = ${JSON.stringify(text)}`;
-export const tagsIn = (text: string) => text.split(",").flatMap((tag) => tag.trim() || []);

@@ -8,6 +8,7 @@ import { counted } from "../app/format";
 import { Overrides, useOverrides } from "../overrides/Overrides";
 import { Field, Form, Toggle } from "../parts/forms";
 import { Loaded, Notice } from "../parts/states";
+import { useNaming } from "../query/Naming";
 import {
   countRuns,
   entriesOf,
@@ -33,7 +34,7 @@ export function RunForm({ like, ...props }: RunFormProps) {
   const query = useQuery([flow, draft, like], () =>
     Promise.all([
       api.inputs(flow, draft),
-      like ? api.run(like) : undefined,
+      like ? api.runToRepeat(like) : undefined,
       get<{ sweep: number }>("/limits"),
     ]),
   );
@@ -56,6 +57,7 @@ interface InputsProps extends RunFormProps {
 function Inputs({ flow, draft, declared, model, most, onStarted }: InputsProps) {
   const [typed, setTyped] = useState<Record<string, string>>({});
   const [noCache, setNoCache] = useState(false);
+  const naming = useNaming();
   const [sent, setSent] = useState<typeof typed>();
   const { attempt, busy, error } = useChange();
 
@@ -91,7 +93,7 @@ function Inputs({ flow, draft, declared, model, most, onStarted }: InputsProps) 
   }
 
   async function send() {
-    const [entries, options] = [entriesOf(readings), { draft, no_cache: noCache }];
+    const [entries, options] = [entriesOf(readings), { draft, no_cache: noCache, ...naming.given }];
     const [entry, another] = entries;
     if (entry && !another) onStarted(await api.submit(flow, entry, options));
     else
@@ -110,6 +112,7 @@ function Inputs({ flow, draft, declared, model, most, onStarted }: InputsProps) 
             onText={(text) => setTyped({ ...typed, [input.spec.name]: text })}
           />
         ))}
+        {naming.fields}
       </div>
       <Overrides {...overrides} />
       <Notice>{!refused && error}</Notice>

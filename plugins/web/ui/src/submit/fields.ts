@@ -1,7 +1,7 @@
 /** From what was typed to the runs that it asks for. Numbers keep every digit. */
 import { LosslessNumber, parse, stringify } from "lossless-json";
 import type { Entry, FlowInput, Value } from "../api/types";
-import { exact } from "../app/format";
+import { commaSeparated, exact } from "../app/format";
 
 /** The field for the run's own seed. No input can have this name. */
 export const SEED = "Seed";
@@ -68,7 +68,7 @@ function readJson(text: string): unknown {
 export function listed(text: string): string[] {
   if (COMMA_IN_NUMBER.test(text))
     throw new Error("There seems to be a comma inside a number. Write 0.05 or 1000.");
-  return text.split(",").flatMap((item) => item.trim() || []);
+  return commaSeparated(text);
 }
 
 function readValues(dtype: string, text: string): unknown[] {
