@@ -6,10 +6,9 @@ import type * as Wire from "./types";
 import { waitFor } from "./waiting";
 
 const PREFIX = "/api/v1";
-export type Query = Record<string, string | number | boolean | string[] | undefined>;
+export type UrlQuery = Record<string, string | number | boolean | string[] | undefined>;
 type Listing<T> = { data: T[] };
 type SubmitOptions = { draft: boolean; no_cache: boolean; name?: string; tags?: string[] };
-export type TokenKind = "/tokens" | "/workers/tokens";
 
 /** Undefined until the engine has said who we are; null when signed out. */
 export const session = new Store<Wire.Session | null | undefined>(undefined);
@@ -23,7 +22,17 @@ export class ApiError extends Error {
   }
 }
 
-export function address(path: string, query: Query = {}): string {
+export const isAbsent = (error: unknown) => error instanceof ApiError && error.status === 404;
+
+/** For `catch`: `fallback` stands in for a 404, which is how a disabled plugin's routes answer. */
+export function ifAbsent<T>(fallback: T) {
+  return (error: unknown): T => {
+    if (isAbsent(error)) return fallback;
+    throw error;
+  };
+}
+
+export function address(path: string, query: UrlQuery = {}): string {
   const given = Object.entries(query).map(([name, value]) => [name, String(value ?? "")]);
   const search = new URLSearchParams(given.filter(([, value]) => value)).toString();
   return PREFIX + path + (search && `?${search}`);
@@ -55,7 +64,7 @@ async function read<T>(reply: Response, number: (text: string) => unknown = exac
   return parse((await reply.text()) || "null", null, number) as T;
 }
 
-export async function get<T>(path: string, query?: Query): Promise<T> {
+export async function get<T>(path: string, query?: UrlQuery): Promise<T> {
   return read(await request(address(path, query)));
 }
 
@@ -64,7 +73,7 @@ export async function send<T>(method: string, path: string, body?: unknown): Pro
   return read(await request(address(path), { method, headers, body: stringify(body) }));
 }
 
-export const list = async <T>(path: string, query?: Query) =>
+export const list = async <T>(path: string, query?: UrlQuery) =>
   (await get<Listing<T>>(path, query)).data;
 export const part = encodeURIComponent;
 
@@ -84,7 +93,7 @@ export const api = {
 
   overview: () =>
     get<{ flow: string; runs: number; running: number; queued: number }[]>("/runs/overview"),
-  async table(query: Query): Promise<Wire.Table> {
+  async table(query: UrlQuery): Promise<Wire.Table> {
     const table = await get<Wire.Table>("/runs/table", query);
     // No seed is no value, unlike a parameter that is null.
     for (const { values } of table.runs) if (values.seed === null) delete values.seed;
@@ -98,7 +107,7 @@ export const api = {
   act: (action: Wire.Action, ids: string[]) =>
     send<Wire.Outcome>("POST", "/runs/bulk", { action, ids }),
   metricNames: (ids: string[]) => get<string[]>("/runs/metrics/names", { ids }),
-  async curves(query: Query): Promise<Wire.Curve[]> {
+  async curves(query: UrlQuery): Promise<Wire.Curve[]> {
     // Only doubles arrive here, and many: the browser's own parser is the fast one.
     return (await (await request(address("/runs/series/curves", query))).json()).lines;
   },
@@ -107,21 +116,12 @@ export const api = {
     const headers = { Range: `bytes=0-${Math.min(size, bytes) - 1}` };
     return (await request(address(`/artifacts/${digest}`), { headers })).text();
   },
-
-  tokens: (kind: TokenKind) => get<Wire.Token[]>(kind),
-  mint: (kind: TokenKind, body: { name: string; role?: string }) =>
-    send<{ name: string; token: string }>("POST", kind, body),
-  revoke: (kind: TokenKind, name: string) => send("DELETE", `${kind}/${part(name)}`),
-  secrets: () => list<string>("/secrets"),
-  setSecret: (name: string, value: string) => send("PUT", `/secrets/${part(name)}`, { value }),
-  deleteSecret: (name: string) => send("DELETE", `/secrets/${part(name)}`),
-  workers: () => get<Wire.Worker[]>("/workers"),
 };
 
 export const links = {
-  socket: (query: Query) => location.origin.replace("http", "ws") + address("/flows/ws", query),
+  socket: (query: UrlQuery) => location.origin.replace("http", "ws") + address("/flows/ws", query),
   download: (digest: string, filename: string) => address(`/artifacts/${digest}`, { filename }),
   preview: (digest: string, type: string) => address(`/artifacts/${digest}`, { preview: type }),
-  export: (table: "runs" | "metrics", filters: Query) =>
+  export: (table: "runs" | "metrics", filters: UrlQuery) =>
     address(`/runs/export/${table}`, { ...filters, format: "csv" }),
 };

@@ -1,6 +1,6 @@
 /** A flow socket that stays connected while the tab is visible. */
 import { isInteger, parse } from "lossless-json";
-import { links, type Query } from "./client";
+import { links, type UrlQuery } from "./client";
 
 const FIRST_PAUSE_MS = 300;
 const LONGEST_PAUSE_MS = 5000;
@@ -32,7 +32,7 @@ function read(text: string): SocketEvent {
 
 /** `hear` gets the events of each message together. Call what is returned to leave. */
 export function connect(
-  query: Query,
+  query: UrlQuery,
   hear: (events: SocketEvent[]) => void,
   onLost?: () => void,
 ): () => void {

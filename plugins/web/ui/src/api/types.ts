@@ -119,20 +119,3 @@ export interface Outcome {
   failed: { id: string; detail: string }[];
   runs: Run[];
 }
-
-export interface Token {
-  name: string;
-  role?: string;
-  created_at: string;
-}
-
-export interface Worker {
-  name: string;
-  labels: string[];
-  in_flight: number;
-  max_parallel: number;
-  cpus: number;
-  gpus: number;
-  python: string;
-  last_seen: string;
-}

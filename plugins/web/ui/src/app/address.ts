@@ -1,7 +1,7 @@
 /** The address holds the view, so that any view is a link. */
 import { Store, useStore } from "./store";
 
-export type Params = Record<string, string | number | boolean | null | undefined>;
+type Params = Record<string, string | number | boolean | null | undefined>;
 
 const RETRY_MS = 1000;
 const current = new Store(new URL(location.href));

@@ -8,7 +8,7 @@ const [TOP, RIGHT, BOTTOM] = [8, 22, 24];
 const READOUT_ROWS = 10;
 const KEY_STEPS = 40;
 
-export interface LineChartProps {
+interface LineChartProps {
   title: string;
   xLabel: string;
   lines: Line[];

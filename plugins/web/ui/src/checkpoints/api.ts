@@ -1,7 +1,7 @@
 import { get, part, send } from "../api/client";
 import type { Run } from "../api/types";
 
-export interface Checkpoint {
+interface Checkpoint {
   node: string;
   saved_at: string;
 }

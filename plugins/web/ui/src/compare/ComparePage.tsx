@@ -2,6 +2,7 @@ import { useMemo, useState } from "preact/hooks";
 import type { Row, Table } from "../api/types";
 import { href, listOf, useView } from "../app/address";
 import { counted, shortId } from "../app/format";
+import { unique } from "../app/values";
 import { OpenInDashboard } from "../dashboards/OpenInDashboard";
 import { Card, CopyButton, PageHeading } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
@@ -27,7 +28,7 @@ export function ComparePage() {
 
 function Chosen({ ids, group }: { ids?: string; group?: string }) {
   const query = useTable({ ids, group, limit: MOST_RUNS });
-  const flows = [...new Set(query.data?.runs.map((run) => run.flow))].join(", ");
+  const flows = unique(query.data?.runs.map((run) => run.flow)).join(", ");
   const detail = query.data && (
     <span class="muted">
       {[flows, counted(query.data.total, "run")].filter(Boolean).join(" · ")}
@@ -35,7 +36,11 @@ function Chosen({ ids, group }: { ids?: string; group?: string }) {
   );
   return (
     <>
-      <PageHeading nested title={group ? `Sweep ${shortId(group)}` : "Compare"} detail={detail}>
+      <PageHeading
+        under="Runs"
+        title={group ? `Sweep ${shortId(group)}` : "Compare"}
+        detail={detail}
+      >
         <a class="button" href={href("/runs", { ids, group })}>
           Show in Runs
         </a>

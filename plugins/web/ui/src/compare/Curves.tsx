@@ -1,26 +1,22 @@
 /** The curves of one run or of many, with their settings in the address. */
+
 import { Maximize2, Minimize2, ZoomOut } from "lucide-preact";
 import { useMemo, useState } from "preact/hooks";
 import { api } from "../api/client";
-import { BUSY_POLL_MS, useQuery } from "../api/hooks";
-import { isPending, type Run } from "../api/types";
+import { isPending } from "../api/types";
 import { rangeOf, useView } from "../app/address";
 import { bare, counted, rounded } from "../app/format";
+import { unique } from "../app/values";
 import { Swatch } from "../charts/frame";
 import { LineChart } from "../charts/LineChart";
 import { smoothed } from "../charts/lines";
 import { Select, Toggle } from "../parts/forms";
 import { Loaded, Notice } from "../parts/states";
+import { type Subject, useRunQuery } from "./subjects";
 
 export const MOST_RUNS = 50;
 const FIRST_CHARTS = 12;
 export const POINTS = 1500;
-
-export interface Subject {
-  run: Run;
-  label: string;
-  color: string;
-}
 
 interface CurvesProps {
   subjects: Subject[];
@@ -31,27 +27,14 @@ interface CurvesProps {
 const queuedLast = (a: Subject, b: Subject) =>
   Number(a.run.status === "queued") - Number(b.run.status === "queued");
 
-/** A run that ends changes the revision, so its last points are always read. */
-export function useRunQuery<T>(
-  subjects: Subject[],
-  key: unknown,
-  load: (ids: string[]) => Promise<T>,
-) {
-  const runs = subjects.map(({ run }) => run).sort((a, b) => a.id.localeCompare(b.id));
-  const ids = runs.map((run) => run.id);
-  const pollMs = () => runs.some((run) => run.status === "running") && BUSY_POLL_MS;
-  const revision = runs.map((run) => run.id + run.status).join();
-  return useQuery(key, () => load(ids), { pollMs, revision });
-}
-
 export function Curves({ subjects: all, focus, onFocus }: CurvesProps) {
   const subjects = useMemo(() => all.toSorted(queuedLast).slice(0, MOST_RUNS), [all]);
   const [view] = useView();
   const [limit, setLimit] = useState(FIRST_CHARTS);
   // Bare names let the runs of different flows share a chart.
-  const names = useRunQuery(subjects, "names", async (ids) => [
-    ...new Set((await api.metricNames(ids)).map(bare)),
-  ]);
+  const names = useRunQuery(subjects, "names", async (ids) =>
+    unique((await api.metricNames(ids)).map(bare)),
+  );
 
   function charts(metrics: string[]) {
     const wanted = metrics.filter((name) => name !== view.x && name.includes(view.find ?? ""));
@@ -174,7 +157,7 @@ function MetricChart({ metric, subjects, focus }: CurvesProps & { metric: string
       }),
     [curves, subjects, weight],
   );
-  const notes = [...new Set(curves?.flatMap((curve) => curve.note || []))];
+  const notes = unique(curves?.flatMap((curve) => curve.note || []));
   const points = curves?.reduce((sum, curve) => sum + curve.count, 0) ?? 0;
   const last = subjects.length === 1 && !zoom ? curves?.[0]?.ys.at(-1) : undefined;
   const wide = view.wide === metric;

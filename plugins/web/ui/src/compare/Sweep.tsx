@@ -6,9 +6,9 @@ import { Grid, gutterFor, useSize } from "../charts/frame";
 import { heat, type Range } from "../charts/scales";
 import { Select } from "../parts/forms";
 import { Card } from "../parts/layout";
-import type { Subject } from "./Curves";
 import { type Dimension, dimensionOf, distinctValues, shareOf } from "./dimensions";
 import { type Marks, markProps, Parallel } from "./Parallel";
+import type { Subject } from "./subjects";
 
 type View = ReturnType<typeof useView>[0];
 

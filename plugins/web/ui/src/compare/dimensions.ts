@@ -1,6 +1,8 @@
 /** A column of the runs table as an axis: numbers on a scale, anything else as categories. */
+
 import type { Row, Value } from "../api/types";
 import { exact } from "../app/format";
+import { unique } from "../app/values";
 import { type Axis, extent, numberAxis, type Range } from "../charts/scales";
 
 const LOG_SPREAD = 50;
@@ -23,7 +25,9 @@ export function dimensionOf(column: string, rows: Row[]): Dimension {
     .map((row) => row.values[column])
     .filter((value) => value !== undefined && value !== null);
   if (values.every((value) => typeof value === "number" || NOT_FINITE.includes(value))) {
-    const numbers = [...new Set(values.map(Number))].filter(Number.isFinite).sort((a, b) => a - b);
+    const numbers = unique(values.map(Number))
+      .filter(Number.isFinite)
+      .sort((a, b) => a - b);
     const domain = extent([numbers]);
     const log = domain[0] > 0 && domain[1] / domain[0] >= LOG_SPREAD;
     const chosen = !column.startsWith("metric.") && numbers.length <= FEW_VALUES;
@@ -47,7 +51,7 @@ export function dimensionOf(column: string, rows: Row[]): Dimension {
       },
     };
   }
-  const names = [...new Set(values.map(exact))].sort((a, b) =>
+  const names = unique(values.map(exact)).sort((a, b) =>
     a.localeCompare(b, "en", { numeric: true }),
   );
   return {

@@ -2,13 +2,12 @@ import { Pencil } from "lucide-preact";
 import { useMemo } from "preact/hooks";
 import { IDLE_POLL_MS, useQuery, useRights } from "../api/hooks";
 import { href, listOf, useView } from "../app/address";
-import { CopyButton } from "../parts/layout";
+import { unique } from "../app/values";
+import { CopyButton, PageHeading } from "../parts/layout";
 import { Empty, Loaded } from "../parts/states";
 import { type Dashboard, dashboards } from "./api";
 import { Board, ShownRuns, Tile } from "./Board";
-import { unique } from "./bindings";
 import { Editor } from "./Editor";
-import { Heading } from "./Heading";
 import { inReadingOrder, settled } from "./layout";
 import { SourcesContext, useSourcesOf } from "./sources";
 
@@ -27,7 +26,7 @@ function Page({ name, ids, editing }: { name: string; ids: string[]; editing: bo
   const Shown = editing ? Editor : View;
   return (
     <>
-      {query.error && !query.data && <Heading title={name} />}
+      {query.error && !query.data && <PageHeading under="Dashboards" title={name} />}
       <Loaded query={query}>{(dashboard) => <Shown dashboard={dashboard} ids={ids} />}</Loaded>
     </>
   );
@@ -42,7 +41,11 @@ function View({ dashboard, ids }: { dashboard: Dashboard; ids: string[] }) {
   const draft = published ? "has a draft" : "not published";
   return (
     <>
-      <Heading title={title || name} detail={has_draft && <span class="tag">{draft}</span>}>
+      <PageHeading
+        under="Dashboards"
+        title={title || name}
+        detail={has_draft && <span class="tag">{draft}</span>}
+      >
         {ids.length > 0 && (
           <>
             <a class="button" href={path}>
@@ -56,7 +59,7 @@ function View({ dashboard, ids }: { dashboard: Dashboard; ids: string[] }) {
             <Pencil /> Edit
           </a>
         )}
-      </Heading>
+      </PageHeading>
       <Loaded query={sources}>
         {(found) => (
           <SourcesContext.Provider value={found}>

@@ -2,14 +2,13 @@ import { Undo2 } from "lucide-preact";
 import { useRef, useState } from "preact/hooks";
 import { useView } from "../app/address";
 import { Confirm, Field, Select } from "../parts/forms";
-import { Card } from "../parts/layout";
+import { Card, PageHeading } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
 import type { Dashboard, Widget } from "./api";
 import { Board, ShownRuns, Tile } from "./Board";
 import { titleOf } from "./bindings";
 import { useDraft } from "./draft";
 import { Handles, KEYS_HINT } from "./Handles";
-import { Heading } from "./Heading";
 import { KINDS } from "./kinds";
 import { boxOf, MOST_COLUMNS, regridded, settled } from "./layout";
 import { Palette } from "./Palette";
@@ -78,7 +77,8 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
   const box = chosen && boxOf(chosen);
   return (
     <>
-      <Heading
+      <PageHeading
+        under="Dashboards"
         title={dashboard.title || dashboard.name}
         detail={
           <span class={`tag ${dirty ? "warning" : ""}`} role="status">
@@ -108,7 +108,7 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
         >
           Publish
         </button>
-      </Heading>
+      </PageHeading>
       <Notice>{refusal.text}</Notice>
       <Notice
         action={

@@ -1,11 +1,12 @@
 import { LayoutDashboard, WandSparkles, X } from "lucide-preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { useChange, useQuery, useRights } from "../api/hooks";
 import { href, navigate } from "../app/address";
+import { unique } from "../app/values";
 import { MOST_RUNS } from "../compare/Curves";
+import { useModal } from "../parts/modal";
 import { Loaded, Notice } from "../parts/states";
 import { dashboards, type Summary } from "./api";
-import { unique } from "./bindings";
 import "./dashboards.css";
 
 type Runs = { id: string; flow: string }[];
@@ -25,8 +26,7 @@ export function OpenInDashboard({ runs }: { runs: Runs }) {
 }
 
 function Menu({ runs, onClose }: { runs: Runs; onClose: () => void }) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const { dialog } = useModal();
   const query = useQuery("dashboards", dashboards.all);
   const { attempt, busy, error } = useChange();
   const { mayChange } = useRights();

@@ -1,8 +1,9 @@
 /** The form for one widget. */
 import { Plus, X } from "lucide-preact";
+import { unique } from "../app/values";
 import { Field, Select, Toggle } from "../parts/forms";
 import type { Bindable, Config, Option, Pin, Series, Widget } from "./api";
-import { flowOf, titleOf, unique } from "./bindings";
+import { flowOf, titleOf } from "./bindings";
 import { DEFAULT_LATEST } from "./Chart";
 import { NumberEntry, ParsedEntry, readValue, Suggesting, TextEntry, valueText } from "./entries";
 import { KINDS } from "./kinds";

@@ -1,10 +1,10 @@
-import { get, list, part, type Query, send } from "../api/client";
+import { get, list, part, send, type UrlQuery } from "../api/client";
 import type { Run, Value } from "../api/types";
 import { flows } from "../flows/api";
 import type { RunValues } from "../flows/types";
 import { imagePorts } from "../images/api";
 
-export type Control = "button" | "switch" | "slider" | "input" | "dropdown";
+type Control = "button" | "switch" | "slider" | "input" | "dropdown";
 export type WidgetType = "chart" | "stat" | "gauge" | "markdown" | "image" | Control;
 
 export interface Box {
@@ -109,7 +109,7 @@ export const dashboards = {
   fromFlow: (flow: string) => send<Dashboard>("POST", `/dashboards/from-flow/${part(flow)}`),
   bindable: () => list<Bindable>("/dashboards/bindable-messages"),
 
-  startedRuns: (query: Query) => get<Run[]>("/runs/started", query),
+  startedRuns: (query: UrlQuery) => get<Run[]>("/runs/started", query),
   runValues: async (ids: string[], names: string[]): Promise<Record<string, RunValues>> =>
     ids.length && names.length ? flows.runValues(ids, names) : {},
   /** The newest image that a run has emitted, on an engine that keeps those. */

@@ -1,6 +1,8 @@
 /** A widget is bound by a name: `flow.message`, perhaps with a path into a record after it. */
-import type { Value, Values } from "../api/types";
+
+import type { Value } from "../api/types";
 import { bare } from "../app/format";
+import { isRecord } from "../app/values";
 import type { Widget } from "./api";
 
 const BINDING = /^\w+\.\w+(\.[^,]+)?$/;
@@ -9,7 +11,6 @@ const SPELLED = ["NaN", "Infinity", "-Infinity"];
 export const flowOf = (name: string) => name.split(".", 1).join();
 export const messageOf = (name: string) => name.split(".", 2).join(".");
 export const isBinding = (name = "") => BINDING.test(name);
-export const unique = <T>(items: T[]) => [...new Set(items)];
 
 export const isPinned = ({ config }: Widget) => config.source === "runs";
 /** What a tile shows, or what a control sets. */
@@ -22,9 +23,6 @@ export function titleOf(widget: Widget): string {
   const drawn = isPinned(widget) ? config.runs?.metric : config.series?.[0]?.message;
   return title || bare(drawn ?? bindingOf(widget)) || type;
 }
-
-export const isRecord = (value: Value | undefined): value is Values =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** The part of a message's value that a binding's path leads to. */
 export function valueAt(name: string, value: Value | undefined): Value | undefined {

@@ -1,11 +1,13 @@
 /** The lines of a chart, from runs or from live messages. */
 import { api } from "../api/client";
 import { bare } from "../app/format";
+import { unique } from "../app/values";
 import type { Line } from "../charts/lines";
 import { colorOf, type Range } from "../charts/scales";
-import { POINTS, type Subject } from "../compare/Curves";
+import { POINTS } from "../compare/Curves";
+import type { Subject } from "../compare/subjects";
 import { dashboards, type Series } from "./api";
-import { flowOf, isBinding, linesIn, messageOf, numbersIn, unique, valueAt } from "./bindings";
+import { flowOf, isBinding, linesIn, messageOf, numbersIn, valueAt } from "./bindings";
 import type { LiveValues } from "./liveValues";
 
 /** A record can hold any number of numbers. */

@@ -2,8 +2,9 @@
 import { connect, type SocketEvent } from "../api/socket";
 import type { Value } from "../api/types";
 import { Store } from "../app/store";
+import { unique } from "../app/values";
 import { dashboards, type Point } from "./api";
-import { flowOf, linesIn, unique } from "./bindings";
+import { flowOf, linesIn } from "./bindings";
 
 /** As many as the engine keeps. */
 const MOST_POINTS = 1000;

@@ -1,20 +1,19 @@
 /** The widgets that show one value: stat, gauge and image. */
+
 import { useState } from "preact/hooks";
 import type { Artifact, Value } from "../api/types";
 import { exact, rounded } from "../app/format";
+import { isArtifact, isRecord } from "../app/values";
 import { Preview } from "../run/Artifacts";
 import { ValueList } from "../run/ValueList";
 import type { Config, Widget } from "./api";
-import { bindingOf, isRecord, numberOf, titleOf } from "./bindings";
+import { bindingOf, numberOf, titleOf } from "./bindings";
 import { useReading } from "./sources";
 
 const LONGEST_TEXT = 2000;
 const LARGE_TEXT = 24;
 
 export const scaleOf = ({ min = 0, max = 100 }: Config) => ({ min, max });
-
-const isReference = (value: Value | undefined) =>
-  isRecord(value) && /^sha256:[0-9a-f]{64}$/.test(String(value.digest));
 
 function Amount({ value, config: { precision, unit } }: { value: Value; config: Config }) {
   // The editor shows settings that the engine has not checked yet.
@@ -35,7 +34,7 @@ export function Stat({ widget }: { widget: Widget }) {
   const { value, lack } = useReading(bindingOf(widget));
   if (value === undefined) return <p class="lack">{lack}</p>;
   if (!isRecord(value)) return <Amount value={value} config={widget.config} />;
-  const values = isReference(value) ? { file: value } : value;
+  const values = isArtifact(value) ? { file: value } : value;
   return <ValueList values={values} digits={5} empty="An empty record." />;
 }
 
@@ -67,7 +66,7 @@ export function Image({ widget }: { widget: Widget }) {
   // One image follows another in the same element, which does not flicker, unless one was broken.
   const [broken, setBroken] = useState("");
   if (value === undefined) return <p class="lack">{lack}</p>;
-  if (!isReference(value))
+  if (!isArtifact(value))
     return <p class="lack">This value is not an image. Give what save_artifact returns.</p>;
   const file = value as unknown as Artifact;
   // Browsers tell one raster format from another by the bytes.

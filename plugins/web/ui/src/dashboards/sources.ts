@@ -5,18 +5,19 @@ import { api } from "../api/client";
 import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
 import { isPending, type Run, type Value } from "../api/types";
 import { shortId } from "../app/format";
+import { unique } from "../app/values";
 import { colorOf } from "../charts/scales";
-import { MOST_RUNS, type Subject } from "../compare/Curves";
-import { subjectsOf } from "../compare/subjects";
+import { MOST_RUNS } from "../compare/Curves";
+import { type Subject, subjectsOf } from "../compare/subjects";
 import type { RunValues } from "../flows/types";
 import { isNumeric } from "../submit/fields";
 import { type Bindable, dashboards, type Widget } from "./api";
-import { bindingOf, flowOf, isBinding, messageOf, seriesOf, unique, valueAt } from "./bindings";
+import { bindingOf, flowOf, isBinding, messageOf, seriesOf, valueAt } from "./bindings";
 import { LiveValues } from "./liveValues";
 
 const NOT_SHOWN = "This value is not shown: it is too large, or its flow uses secrets.";
 
-export interface Sources {
+interface Sources {
   /** Whether the page was opened against runs. */
   chosen: boolean;
   messages: Bindable[];

@@ -1,8 +1,9 @@
 /** A node's settings: a field for each that its kind's schema names, and pairs for the rest. */
+
 import { KeyRound, Plus, X } from "lucide-preact";
-import { api } from "../api/client";
 import { useQuery, useRights } from "../api/hooks";
 import { Field, Select } from "../parts/forms";
+import { administration } from "../settings/api";
 import { type Mistakes, type Setting, secretIn } from "./forms";
 import { tryJson, writeJson } from "./json";
 import type { Issue, JsonSchema } from "./types";
@@ -17,7 +18,8 @@ interface SettingsProps {
 
 export function Settings({ schema, settings, mistakes, issues, onChange }: SettingsProps) {
   const { mayChange } = useRights();
-  const secrets = useQuery("secrets", async () => (mayChange ? api.secrets() : [])).data ?? [];
+  const secrets =
+    useQuery("secrets", async () => (mayChange ? administration.secrets() : [])).data ?? [];
   const known = new Map(Object.entries(schema?.properties ?? {}));
   const indexOf = (name: string) => settings.findIndex((setting) => setting.name === name);
 

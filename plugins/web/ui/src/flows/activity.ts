@@ -1,6 +1,6 @@
 /** What a flow is doing: its live state, or one of its runs. */
 import { useEffect, useMemo, useRef } from "preact/hooks";
-import { api, type Query } from "../api/client";
+import { api, type UrlQuery } from "../api/client";
 import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
 import { refreshAll } from "../api/live";
 import { connect } from "../api/socket";
@@ -48,7 +48,7 @@ async function readRun(id: string): Promise<Snapshot> {
   return { run, nodes: new Map(nodes), values: new Map(readings) };
 }
 
-function useHeard(filter?: Query): Activity["heard"] {
+function useHeard(filter?: UrlQuery): Activity["heard"] {
   const identity = JSON.stringify(filter);
   const store = useMemo(() => new Store({ values: new Map<string, Reading>() }), [identity]);
   useEffect(() => {

@@ -1,13 +1,13 @@
 import {
-  ApiError,
   address,
   get,
+  ifAbsent,
   list,
   part,
-  type Query,
   request,
   send,
   session,
+  type UrlQuery,
 } from "../api/client";
 import type { Run } from "../api/types";
 import { readJson, writeJson } from "./json";
@@ -16,7 +16,7 @@ import type { Definition, Documents, Flow, Kind, Listed, LiveState, RunValues } 
 const path = (name: string, rest = "") => `/flows/${part(name)}${rest}`;
 
 /** For documents, which are sent back and must not change on the way. */
-async function exactly<T>(method: string, route: string, query?: Query, body?: unknown) {
+async function exactly<T>(method: string, route: string, query?: UrlQuery, body?: unknown) {
   const headers = { Accept: "application/json5", "X-CSRF-Token": session.value?.csrf ?? "" };
   const options = { method, headers, body: body === undefined ? undefined : writeJson(body) };
   return readJson<T>(await (await request(address(route, query), options)).text());
@@ -47,11 +47,7 @@ export const flows = {
     get<Record<string, RunValues>>("/runs/values", { ids, names }),
 
   /** Undefined on an engine without live flows. */
-  state: (name: string) =>
-    get<LiveState>(path(name, "/state")).catch((error) => {
-      if (error instanceof ApiError && error.status === 404) return undefined;
-      throw error;
-    }),
+  state: (name: string) => get<LiveState>(path(name, "/state")).catch(ifAbsent(undefined)),
   enable: (name: string, on: boolean) => send("POST", path(name, on ? "/start" : "/stop")),
   trigger: (name: string, node: string) => send("POST", path(name, `/nodes/${part(node)}/trigger`)),
   post: (message: string, value: unknown) => send("POST", `/messages/${part(message)}`, { value }),

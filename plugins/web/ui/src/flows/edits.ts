@@ -18,7 +18,7 @@ import { same } from "./json";
 import type { Definition, Flow, FlowNode, Outline } from "./types";
 
 /** A part of a flow that is edited and saved as one: a node, or all that is no node. */
-export interface Part<T, F> {
+interface Part<T, F> {
   /** A node's id, or "". */
   id: string;
   find: (definition: Definition) => T | undefined;

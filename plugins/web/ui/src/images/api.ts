@@ -1,6 +1,6 @@
 import { api, get, links, part } from "../api/client";
 
-const MOST_SVG_BYTES = 2 * 1024 * 1024;
+export const MOST_SVG_BYTES = 2 * 1024 * 1024;
 
 export interface ImagePort {
   name: string;

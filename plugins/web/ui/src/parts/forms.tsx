@@ -1,6 +1,7 @@
 import { ChevronDown } from "lucide-preact";
 import type { ComponentChildren } from "preact";
-import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { useId } from "preact/hooks";
+import { useModal } from "./modal";
 import { Message } from "./states";
 
 export function Form(props: { class: string; onSubmit: () => void; children: ComponentChildren }) {
@@ -100,8 +101,7 @@ interface ConfirmProps {
 }
 
 export function Confirm({ question, verb, children, onConfirm, onClose }: ConfirmProps) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const { dialog } = useModal();
   return (
     <dialog ref={dialog} aria-label={question} onClose={onClose}>
       <form method="dialog" class="stack">

@@ -11,19 +11,19 @@ export function useTitle(title: string): void {
 
 interface HeadingProps {
   title: string;
-  /** Whether the page is reached from the runs. */
-  nested?: boolean;
+  /** The section that the page is reached from. */
+  under?: "Runs" | "Dashboards";
   detail?: ComponentChildren;
   children?: ComponentChildren;
 }
 
-export function PageHeading({ title, nested, detail, children }: HeadingProps) {
+export function PageHeading({ title, under, detail, children }: HeadingProps) {
   useTitle(title);
   return (
     <div class="heading">
-      {nested && (
-        <a class="crumb" href="/runs">
-          Runs
+      {under && (
+        <a class="crumb" href={`/${under.toLowerCase()}`}>
+          {under}
         </a>
       )}
       <h1>{title}</h1>

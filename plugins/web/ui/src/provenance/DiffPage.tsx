@@ -24,7 +24,7 @@ export function DiffPage() {
   if (a && b && !third) return <Chosen a={a} b={b} />;
   return (
     <>
-      <PageHeading nested title="Diff" />
+      <PageHeading under="Runs" title="Diff" />
       <Empty title="A diff is of two runs">
         Tick two <a href="/runs">runs</a>, compare them, and choose Diff.
       </Empty>
@@ -39,7 +39,7 @@ function Chosen({ a, b }: { a: string; b: string }) {
   });
   return (
     <>
-      <PageHeading nested title={`Diff ${shortId(a)} and ${shortId(b)}`}>
+      <PageHeading under="Runs" title={`Diff ${shortId(a)} and ${shortId(b)}`}>
         <Toggle
           label="Only differences"
           on={Boolean(view.only)}

@@ -1,9 +1,10 @@
 import { GitFork } from "lucide-preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { useQuery } from "../api/hooks";
 import type { Artifact } from "../api/types";
 import { bare, counted, shortId } from "../app/format";
 import { useStore } from "../app/store";
+import { useModal } from "../parts/modal";
 import { Status } from "../parts/Status";
 import { Loaded } from "../parts/states";
 import { type LinkedRuns, provenance, type Role } from "./api";
@@ -40,8 +41,7 @@ export function LineageButton({ artifact }: { artifact: Artifact }) {
 }
 
 function Lineage(props: { title: string; digest: string; onClose: () => void }) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const { dialog } = useModal();
   const [limit, setLimit] = useState(PAGE);
   const query = useQuery([props.digest, limit], () => provenance.lineage(props.digest, limit));
   const longest = Math.max(query.data?.made_by.count ?? 0, query.data?.used_by.count ?? 0);

@@ -1,6 +1,6 @@
 import { Download, Repeat } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
-import { ApiError } from "../api/client";
+import { isAbsent } from "../api/client";
 import { BUSY_POLL_MS, useChange, useQuery, useRights } from "../api/hooks";
 import { isPending, type Run, type RunDetail } from "../api/types";
 import { counted, shortId } from "../app/format";
@@ -122,8 +122,7 @@ function Report({ title, other, a, b }: { title: string; other: string; a: strin
 
 function Verdicts({ a, b }: { a: string; b: string }) {
   const query = useQuery([a, b], () => provenance.diff(a, b));
-  if (query.error instanceof ApiError && query.error.status === 404)
-    return <p class="muted">That run was deleted.</p>;
+  if (isAbsent(query.error)) return <p class="muted">That run was deleted.</p>;
   return (
     <Loaded query={query}>
       {({ same }) => (

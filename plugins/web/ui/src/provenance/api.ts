@@ -1,7 +1,7 @@
-import { ApiError, address, get, part, send } from "../api/client";
+import { address, get, ifAbsent, part, send } from "../api/client";
 import type { Run, Status, Value } from "../api/types";
 
-export interface Environment {
+interface Environment {
   python: string;
   platform: string;
   packages: Record<string, string>;
@@ -74,23 +74,15 @@ export interface Collected extends Record<"freed" | "referenced" | "recent", Amo
   dry_run: boolean;
 }
 
-/** Null if the plugin is disabled. */
-function unlessAbsent<T>(answer: Promise<T>): Promise<T | null> {
-  return answer.catch((error) => {
-    if (error instanceof ApiError && error.status === 404) return null;
-    throw error;
-  });
-}
-
 export const provenance = {
-  summary: (id: string) => unlessAbsent(get<Summary>(`/runs/${part(id)}/provenance`)),
+  summary: (id: string) => get<Summary>(`/runs/${part(id)}/provenance`).catch(ifAbsent(null)),
   reproduce: (id: string, overwrite: boolean) =>
     send<Run>("POST", `/runs/${part(id)}/reproduce`, { overwrite }),
   diff: (a: string, b: string) => get<Diff>(`/runs/${part(a)}/diff/${part(b)}`),
   code: (id: string) => address(`/runs/${part(id)}/code`),
   lineage: (digest: string, limit: number) =>
     get<Record<"made_by" | "used_by", LinkedRuns>>(`/artifacts/${digest}/lineage`, { limit }),
-  space: () => unlessAbsent(get<{ supported: boolean; older_than: number }>("/gc")),
+  space: () => get<{ supported: boolean; older_than: number }>("/gc").catch(ifAbsent(null)),
   collect: (dry_run: boolean, older_than: number) =>
     send<Collected>("POST", "/gc", { dry_run, older_than }),
 };

@@ -34,7 +34,7 @@ export function Annotations({ run }: { run: RunDetail }) {
   return (
     <Card title="Notes" tools={tools}>
       {editing === run.id ? (
-        <Editor run={run} onDone={done} />
+        <NotesForm run={run} onDone={done} />
       ) : (
         <div class="padded annotations">
           {name && <strong>{name}</strong>}
@@ -51,7 +51,7 @@ export function Annotations({ run }: { run: RunDetail }) {
   );
 }
 
-function Editor({ run, onDone }: { run: RunDetail; onDone: () => void }) {
+function NotesForm({ run, onDone }: { run: RunDetail; onDone: () => void }) {
   const [before] = useState({ name: run.name ?? "", tags: run.tags ?? [], note: run.note ?? "" });
   const [name, setName] = useState(before.name);
   const [tags, setTags] = useState(before.tags.join(", "));

@@ -1,9 +1,10 @@
 import { Tag } from "lucide-preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { useChange, useRights } from "../api/hooks";
 import { href } from "../app/address";
 import { commaSeparated, counted } from "../app/format";
 import { Field, Form } from "../parts/forms";
+import { useModal } from "../parts/modal";
 import { Notice } from "../parts/states";
 import { type Chosen, equals, queries } from "./api";
 import "./query.css";
@@ -32,14 +33,12 @@ export function TagButton({ label, chosen }: { label: string; chosen: Chosen }) 
 }
 
 function TagDialog({ chosen, onClose }: { chosen: Chosen; onClose: () => void }) {
-  const dialog = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const { dialog, close } = useModal();
   const [added, setAdded] = useState("");
   const [removed, setRemoved] = useState("");
   const { attempt, busy, error } = useChange();
   const title = `Tag ${counted("ids" in chosen ? chosen.ids.length : chosen.expect, "run")}`;
   const changes = { add_tags: commaSeparated(added), remove_tags: commaSeparated(removed) };
-  const close = () => dialog.current?.close();
   const save = () => attempt(() => queries.annotateAll(chosen, changes).then(close));
   return (
     <dialog ref={dialog} aria-label={title} onClose={onClose}>

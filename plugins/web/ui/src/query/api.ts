@@ -2,12 +2,12 @@ import { get, part, send } from "../api/client";
 import type { Action, Outcome } from "../api/types";
 
 /** Places in a filter count characters, where a string's indexes count UTF-16 units. */
-export interface Place {
+interface Place {
   start: number;
   end: number;
 }
 
-export interface Assistance extends Place {
+interface Assistance extends Place {
   options: { text: string; hint: string }[];
   mistake: (Place & { problem: string }) | null;
 }

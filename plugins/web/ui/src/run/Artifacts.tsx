@@ -4,12 +4,12 @@ import { api, links } from "../api/client";
 import { useQuery } from "../api/hooks";
 import type { Artifact } from "../api/types";
 import { bare, counted, fileSize } from "../app/format";
+import { MOST_SVG_BYTES } from "../images/api";
 import { Card } from "../parts/layout";
 import { Loaded } from "../parts/states";
 import { LineageButton } from "../provenance/Lineage";
 
 const HEAD_BYTES = 16 * 1024;
-const MOST_SVG_BYTES = 2 * 1024 * 1024;
 const SVG = "image/svg+xml";
 const PAGE = 24;
 const IMAGES = ["png", "jpeg", "gif", "webp", "avif", "svg+xml"].map((kind) => `image/${kind}`);

@@ -1,5 +1,6 @@
 import { useMemo } from "preact/hooks";
 import type { Graph, NodeRecord } from "../api/types";
+import { unique } from "../app/values";
 import { arrange, grouped, pixels } from "../flows/layout";
 import { Status } from "../parts/Status";
 
@@ -15,7 +16,7 @@ function laidOut({ nodes }: Graph) {
     height: NODE_HEIGHT,
   }));
   const links = nodes.flatMap(({ id, requires }) => {
-    const provided = [...new Set(requires)].filter((name) => providers.has(name));
+    const provided = unique(requires).filter((name) => providers.has(name));
     return [...grouped(provided, (name) => providers.get(name) ?? "")].map(([from, names]) => {
       const label = names.join(", ");
       return { from, to: id, label, labelWidth: label.length * LETTER };

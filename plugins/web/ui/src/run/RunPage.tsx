@@ -30,7 +30,7 @@ export function RunPage({ id }: { id: string }) {
   });
   return (
     <>
-      {query.error && !query.data && <PageHeading nested title={shortId(id)} />}
+      {query.error && !query.data && <PageHeading under="Runs" title={shortId(id)} />}
       <Loaded query={query}>{(run) => <Details run={run} />}</Loaded>
     </>
   );
@@ -57,7 +57,7 @@ function Details({ run }: { run: RunDetail }) {
   );
   return (
     <>
-      <PageHeading nested title={`${run.flow} ${shortId(run.id)}`} detail={badges}>
+      <PageHeading under="Runs" title={`${run.flow} ${shortId(run.id)}`} detail={badges}>
         <OpenInDashboard runs={[run]} />
         <Resume run={run} onProblem={setProblem} />
         {mayChange && !run.flow_deleted && (

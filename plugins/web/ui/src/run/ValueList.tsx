@@ -1,25 +1,21 @@
 import { links } from "../api/client";
 import type { Value, Values } from "../api/types";
 import { exact, rounded } from "../app/format";
+import { isArtifact, isRecord } from "../app/values";
 
 const MOST_LEAVES = 200;
 const LONGEST_TEXT = 2000;
 
-const isRecord = (value: Value): value is Values =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-const isReference = (value: Value): value is { digest: string; name: string } =>
-  isRecord(value) && typeof value.digest === "string" && /^sha256:[0-9a-f]{64}$/.test(value.digest);
-
 function leaves(values: Values, prefix = ""): [string, Value][] {
   return Object.entries(values).flatMap(([name, value]) =>
-    isRecord(value) && !isReference(value) && Object.keys(value).length
+    isRecord(value) && !isArtifact(value) && Object.keys(value).length
       ? leaves(value, `${prefix}${name}.`)
       : [[prefix + name, value]],
   );
 }
 
 function Leaf({ path, value, digits }: { path: string; value: Value; digits?: number }) {
-  if (isReference(value)) {
+  if (isArtifact(value)) {
     const filename = exact(value.name) || path;
     return (
       <a download href={links.download(value.digest, filename)}>

@@ -5,9 +5,10 @@ import { BUSY_POLL_MS, IDLE_POLL_MS, useQuery } from "../api/hooks";
 import { isPending, type Row, type Table } from "../api/types";
 import { href, useView } from "../app/address";
 import { bare, counted, duration, elapsedMs, exact, rounded, shortId } from "../app/format";
+import { unique } from "../app/values";
 import { Swatch } from "../charts/frame";
 import { extent } from "../charts/scales";
-import type { Subject } from "../compare/Curves";
+import type { Subject } from "../compare/subjects";
 import { Time } from "../parts/layout";
 import { Status } from "../parts/Status";
 import { Tags } from "../query/Tagging";
@@ -60,7 +61,7 @@ export function RunTable({
   );
 
   function set(some: string[], on: boolean) {
-    onTick(on ? [...new Set([...ticked, ...some])] : ticked.filter((id) => !some.includes(id)));
+    onTick(on ? unique([...ticked, ...some]) : ticked.filter((id) => !some.includes(id)));
   }
 
   function tick(id: string, asRange: boolean) {

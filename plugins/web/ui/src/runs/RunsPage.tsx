@@ -1,22 +1,21 @@
-import { ChartSpline, ChevronLeft, ChevronRight, Plus, X } from "lucide-preact";
+import { ChevronLeft, ChevronRight, Plus } from "lucide-preact";
 import { useMemo, useState } from "preact/hooks";
-import { type ApiError, api } from "../api/client";
+import { api, isAbsent } from "../api/client";
 import { BUSY_POLL_MS, useQuery, useRights } from "../api/hooks";
 import { isPending, type Table } from "../api/types";
 import { href, listOf, useView } from "../app/address";
 import { counted } from "../app/format";
-import { Curves, type Subject } from "../compare/Curves";
 import { distinctValues } from "../compare/dimensions";
 import { subjectsOf } from "../compare/subjects";
 import { PageHeading } from "../parts/layout";
-import { Empty, Loaded, Notice } from "../parts/states";
+import { Empty, Loaded } from "../parts/states";
 import { equals, queries } from "../query/api";
 import { FilterBar } from "../query/FilterBar";
 import { Matching } from "../query/Matching";
-import { TagButton } from "../query/Tagging";
-import { Actions, Exports } from "./actions";
+import { Exports } from "./actions";
 import { Filters } from "./Filters";
 import { RunTable, useTable } from "./RunTable";
+import { Selection } from "./Selection";
 
 const PAGE = 50;
 // More ids would make the address longer than proxies accept.
@@ -60,7 +59,7 @@ export function RunsPage() {
   const page = Math.max(1, Number.parseInt(view.page ?? "", 10) || 1);
   const query = useTable({ flow, status, group, where, limit: PAGE, offset: (page - 1) * PAGE });
   const checked = useQuery(where, () => queries.assist(where ?? ""));
-  const filtering = (checked.error as ApiError | undefined)?.status !== 404;
+  const filtering = !isAbsent(checked.error);
   const ticked = listOf(view.ids);
   const subjects = useTicked(ticked);
   const [focus, setFocus] = useState<string>();
@@ -170,52 +169,5 @@ function Pager({ page, total }: { page: number; total: number }) {
         Next <ChevronRight />
       </button>
     </nav>
-  );
-}
-
-interface SelectionProps {
-  subjects: Subject[];
-  focus?: string;
-  onFocus: (id?: string) => void;
-  problem: string;
-  onProblem: (problem: string) => void;
-}
-
-/** Docked at the bottom, so that ticking never moves the rows. */
-function Selection({ subjects, focus, onFocus, problem, onProblem }: SelectionProps) {
-  const [{ ids, x, smooth, logx, logy }, change] = useView();
-  return (
-    <section class="card dock" aria-label="Selection">
-      <header>
-        <h2>{counted(subjects.length, "run")} selected</h2>
-        <div class="row end">
-          {subjects[0]?.run.tags && (
-            <TagButton label="Tag" chosen={{ ids: subjects.map(({ run }) => run.id) }} />
-          )}
-          <Actions
-            runs={subjects.map(({ run }) => run)}
-            onProblem={onProblem}
-            onDone={(_, { failed }) => change({ ids: failed.map(({ id }) => id).join() })}
-          />
-          <a class="button primary" href={href("/compare", { ids, x, smooth, logx, logy })}>
-            <ChartSpline /> Compare
-          </a>
-          <button
-            type="button"
-            class="icon"
-            title="Clear the selection"
-            onClick={() => change({ ids: null })}
-          >
-            <X />
-          </button>
-        </div>
-      </header>
-      <Notice>{problem}</Notice>
-      {subjects.length > 1 && (
-        <div class="preview">
-          <Curves subjects={subjects} focus={focus} onFocus={onFocus} />
-        </div>
-      )}
-    </section>
   );
 }

@@ -132,10 +132,10 @@ export function SearchForm({ flow, draft, declared, options, like, onStarted }: 
   );
 }
 
-const isRecord = (dtype?: string) => dtype === "record" || dtype === "json";
+const hasKeys = (dtype?: string) => dtype === "record" || dtype === "json";
 function firstNumber(dtypes: Record<string, string>): string {
   const names = Object.keys(dtypes);
-  return names.find((name) => !isRecord(dtypes[name])) ?? names[0] ?? "";
+  return names.find((name) => !hasKeys(dtypes[name])) ?? names[0] ?? "";
 }
 
 interface PathProps {
@@ -159,7 +159,7 @@ function Path({ label, value, among, optional, onPath }: PathProps) {
         options={[...none, ...Object.keys(among)]}
         onChoose={onPath}
       />
-      {isRecord(among[port]) && (
+      {hasKeys(among[port]) && (
         <input
           type="text"
           aria-label={`${label}: key in ${port}`}

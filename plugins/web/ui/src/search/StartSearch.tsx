@@ -1,7 +1,8 @@
 import { Crosshair } from "lucide-preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { api } from "../api/client";
 import { useQuery, useRights } from "../api/hooks";
+import { useModal } from "../parts/modal";
 import { Empty, Loaded } from "../parts/states";
 import { type Search, type SearchOptions, searches } from "./api";
 import { SearchForm } from "./SearchForm";
@@ -26,17 +27,18 @@ export function StartSearch(props: Props) {
       <button type="button" onClick={() => setOpen(true)}>
         <Crosshair /> {like ? "Search again" : "Search"}
       </button>
-      {open && <Dialog {...props} options={data} onClose={() => setOpen(false)} />}
+      {open && <SearchDialog {...props} options={data} onClose={() => setOpen(false)} />}
     </>
   );
 }
 
-function Dialog({ onClose, ...props }: Props & { options: SearchOptions; onClose: () => void }) {
+function SearchDialog({
+  onClose,
+  ...props
+}: Props & { options: SearchOptions; onClose: () => void }) {
   const { flow, draft, options } = props;
-  const dialog = useRef<HTMLDialogElement>(null);
+  const { dialog, close } = useModal();
   const inputs = useQuery([flow, draft], () => api.inputs(flow, draft));
-  const close = () => dialog.current?.close();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
   return (
     <dialog ref={dialog} class="card search-dialog" aria-label="New search" onClose={onClose}>
       <header>

@@ -1,4 +1,4 @@
-import { ApiError, get, part, send } from "../api/client";
+import { get, ifAbsent, part, send } from "../api/client";
 import type { Status, Value, Values } from "../api/types";
 
 export type TrialStatus = Status | "pruned" | "no_value" | "deleted";
@@ -35,17 +35,11 @@ export interface SearchOptions {
   problem: string;
 }
 
-/** An engine without the plugin has no such routes. */
-function absent(error: unknown): null {
-  if (error instanceof ApiError && error.status === 404) return null;
-  throw error;
-}
-
 export const searches = {
   ofGroup: (group: string) =>
-    get<Search[]>("/searches", { group }).then(([search]) => search ?? null, absent),
+    get<Search[]>("/searches", { group }).then(([search]) => search ?? null, ifAbsent(null)),
   options: (flow: string, draft: boolean) =>
-    get<SearchOptions>(`/searches/flows/${part(flow)}`, { draft }).catch(absent),
+    get<SearchOptions>(`/searches/flows/${part(flow)}`, { draft }).catch(ifAbsent(null)),
   start: (flow: string, body: object) =>
     send<Search>("POST", `/searches/flows/${part(flow)}`, body),
   cancel: (id: string) => send<Search>("POST", `/searches/${part(id)}/cancel`),

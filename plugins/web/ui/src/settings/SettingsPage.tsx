@@ -1,11 +1,11 @@
 import { useState } from "preact/hooks";
-import { api, type TokenKind } from "../api/client";
 import { IDLE_POLL_MS, useChange, useQuery, useRights } from "../api/hooks";
 import { ROLES } from "../api/types";
 import { counted } from "../app/format";
 import { Field, Form, Select } from "../parts/forms";
 import { Card, CopyButton, PageHeading, Time } from "../parts/layout";
 import { Notice } from "../parts/states";
+import { administration, type TokenKind } from "./api";
 import { Registry } from "./Registry";
 import { Space } from "./Space";
 
@@ -38,13 +38,13 @@ export function SettingsPage() {
 }
 
 function Tokens({ kind, title, hint }: { kind: TokenKind; title: string; hint: string }) {
-  const query = useQuery(kind, () => api.tokens(kind));
+  const query = useQuery(kind, () => administration.tokens(kind));
   const [name, setName] = useState("");
   const [role, setRole] = useState(kind === "/tokens" ? "member" : undefined);
   const [minted, setMinted] = useState<{ name: string; token: string }>();
   const { attempt, busy, error } = useChange();
   async function mint() {
-    setMinted(await api.mint(kind, { name: name.trim(), role }));
+    setMinted(await administration.mint(kind, { name: name.trim(), role }));
     setName("");
   }
   return (
@@ -63,7 +63,7 @@ function Tokens({ kind, title, hint }: { kind: TokenKind; title: string; hint: s
         removal={{
           verb: "Revoke",
           consequence: "Whoever uses this token loses access at once.",
-          remove: (doomed) => api.revoke(kind, doomed),
+          remove: (doomed) => administration.revoke(kind, doomed),
         }}
       />
       {minted && (
@@ -84,19 +84,21 @@ function Tokens({ kind, title, hint }: { kind: TokenKind; title: string; hint: s
 }
 
 function Secrets() {
-  const query = useQuery("secrets", async () => (await api.secrets()).map((name) => ({ name })));
+  const query = useQuery("secrets", async () =>
+    (await administration.secrets()).map((name) => ({ name })),
+  );
   const [name, setName] = useState("");
   const [value, setValue] = useState("");
   const { attempt, busy, error } = useChange();
   async function save() {
-    await api.setSecret(name.trim(), value);
+    await administration.setSecret(name.trim(), value);
     setName("");
     setValue("");
   }
   const removal = {
     verb: "Delete",
     consequence: "Flows that name this secret can no longer run.",
-    remove: api.deleteSecret,
+    remove: administration.deleteSecret,
   };
   return (
     <Card title="Secrets" hint="Nodes get them by name; a value is never shown again">
@@ -114,7 +116,7 @@ function Secrets() {
 }
 
 function Workers() {
-  const query = useQuery("workers", api.workers, {
+  const query = useQuery("workers", administration.workers, {
     follows: () => true,
     pollMs: () => IDLE_POLL_MS,
   });

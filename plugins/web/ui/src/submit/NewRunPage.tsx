@@ -15,7 +15,7 @@ export function NewRunPage() {
   const { mayChange } = useRights();
   return (
     <div class="narrow stack">
-      <PageHeading nested title="New run" />
+      <PageHeading under="Runs" title="New run" />
       {mayChange ? (
         <Loaded query={flows}>{(data) => <FlowChoice flows={data} />}</Loaded>
       ) : (
