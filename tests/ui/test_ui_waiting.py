@@ -26,7 +26,7 @@ def slowly(tab, pattern):
     expect(sign).to_be_hidden()
 
 
-def test_a_slow_filter_and_a_slow_deletion_show(tab, engine, train):
+def test_a_slow_filter_export_and_deletion_show(tab, engine, train):
     engine.run(train)
     page = tab.open(f"/runs?flow={train}")
     expect(tab.column("Status")).to_have_text(["ok"])
@@ -34,6 +34,9 @@ def test_a_slow_filter_and_a_slow_deletion_show(tab, engine, train):
     with slowly(tab, "/runs/table.*where"):
         page.get_by_role("combobox", name="Filter").fill('status = "ok"')
         page.keyboard.press("Enter")
+    with page.expect_download() as download, slowly(tab, "/runs/export"):
+        page.get_by_role("link", name="Runs CSV").click()
+    assert download.value.suggested_filename == "runs.csv"
     with slowly(tab, "/runs/bulk"):
         tab.button("Delete all").click()
         tab.confirm("Delete")
@@ -51,3 +54,13 @@ def test_slow_publishing_shows_above_its_dialog(tab, engine, name):
         tab.button("Publish").click()
 
     expect(tab.button("Run")).to_be_visible()
+
+
+def test_a_slow_collection_shows(tab):
+    tab.open("/settings")
+    expect(tab.button("Dry run")).to_be_enabled()
+
+    with slowly(tab, "/gc"):
+        tab.button("Dry run").click()
+
+    expect(tab.region("Space")).to_contain_text("Can be freed")

@@ -7,7 +7,7 @@ import { OpenInDashboard } from "../dashboards/OpenInDashboard";
 import { Card, CopyButton, PageHeading } from "../parts/layout";
 import { Empty, Loaded, Notice } from "../parts/states";
 import { DiffLink } from "../provenance/DiffLink";
-import { Exports } from "../runs/actions";
+import { Exports } from "../runs/Exports";
 import { RunTable, useTable } from "../runs/RunTable";
 import { SearchCard } from "../search/SearchCard";
 import { Curves } from "./Curves";

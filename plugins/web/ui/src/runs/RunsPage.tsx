@@ -12,7 +12,7 @@ import { Empty, Loaded } from "../parts/states";
 import { equals, queries } from "../query/api";
 import { FilterBar } from "../query/FilterBar";
 import { Matching } from "../query/Matching";
-import { Exports } from "./actions";
+import { Exports } from "./Exports";
 import { Filters } from "./Filters";
 import { RunTable, useTable } from "./RunTable";
 import { Selection } from "./Selection";

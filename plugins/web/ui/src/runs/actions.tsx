@@ -1,6 +1,6 @@
-import { Ban, Download, RotateCw, Trash2 } from "lucide-preact";
+import { Ban, RotateCw, Trash2 } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { api, links } from "../api/client";
+import { api } from "../api/client";
 import { useChange, useRights } from "../api/hooks";
 import { type Action, isPending, type Outcome, type Run } from "../api/types";
 import { counted } from "../app/format";
@@ -79,19 +79,6 @@ export function Actions({ runs, noRetry, onDone, onProblem }: ActionsProps) {
           {DELETING}
         </Confirm>
       )}
-    </>
-  );
-}
-
-export function Exports({ filters }: { filters: Record<string, string | undefined> }) {
-  return (
-    <>
-      <a class="button" download href={links.export("runs", filters)}>
-        <Download /> Runs CSV
-      </a>
-      <a class="button" download href={links.export("metrics", filters)}>
-        <Download /> Curves CSV
-      </a>
     </>
   );
 }
