@@ -314,7 +314,14 @@ def test_a_file_holds_ranges_and_ctrl_c_cancels_the_search(engine, tmp_path):
     (tmp_path / "space.yaml").write_text(f"x: log(1e-3, 1)\nfree: [0, -1]\ngate: {tmp_path}/gate")
     words = [FLUKSIO, "search", name, "--params", "space.yaml", "--minimize", "y", "--wait"]
 
-    with subprocess.Popen(words, cwd=tmp_path, env=engine.env, stdout=subprocess.PIPE) as command:
+    with subprocess.Popen(
+        words,
+        cwd=tmp_path,
+        env=engine.env,
+        stdout=subprocess.PIPE,
+        # A shell leaves Ctrl-C ignored in what it runs in the background.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
         command.stdout.readline()
         command.send_signal(signal.SIGINT)
         assert command.wait(PATIENCE) == 130

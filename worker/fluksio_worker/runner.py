@@ -253,6 +253,8 @@ def stage_artifact(source: Any, name: str, media_type: str, scratch: str) -> tup
         )
     path = scratch_path(scratch)
     digest, size = spool(blocks, path)
+    if isinstance(source, str):
+        notify("file_staged", source)
     return path, {"digest": digest, "size": size, "media_type": str(media_type), "name": str(name)}
 
 

@@ -5,8 +5,9 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
@@ -75,8 +76,11 @@ class FsspecStore:
             raise PermissionError("the bucket kept it")
 
     def open(self, digest: str) -> BinaryIO:
-        reader: BinaryIO = self._files.open(self._key(digest), "rb", block_size=READ_BLOCK)
-        return reader
+        reader = self._files.open(self._key(digest), "rb", block_size=READ_BLOCK)
+        if isinstance(self._files, LocalFileSystem) or reader.size > READ_BLOCK:
+            return cast(BinaryIO, reader)
+        with reader:  # at once, since an open object can still be deleted under its reader
+            return BytesIO(reader.read())
 
     def copy_to(self, digest: str, path: Path) -> None:
         if isinstance(self._files, LocalFileSystem):

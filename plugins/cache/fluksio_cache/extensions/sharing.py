@@ -14,7 +14,6 @@ from typing import Any
 from fluksio_core.runtime import runner
 
 SLOTS = 1 << 14
-stage_artifact = runner.stage_artifact
 written: set[str] = set()
 table = -1
 
@@ -35,22 +34,16 @@ def file_written(path: str, frame: dict[str, Any]) -> None:
         written.add(path)
 
 
-def staged_if_own(source: Any, *details: Any) -> Any:
-    staged, call = stage_artifact(source, *details), runner.Call.current
-    if written and call and isinstance(source, (str, os.PathLike)):
-        saved = os.path.abspath(source)
-        inside = (
-            [p for p in list(written) if p.startswith(f"{saved}/")] if os.path.isdir(saved) else []
-        )
-        for path in written.intersection([saved, *inside]):
-            place, ours = entry_of(path, call.frame)
-            found = os.pread(table, 16, place)
-            if found[:8] == ours[:8] and found != ours:
-                raise runner.NodeError(
-                    f"Another run has written {path} since this one did, so it is not saved. Write "
-                    "to a folder of the run's own, such as tempfile.mkdtemp(), or save the bytes."
-                )
-    return staged
-
-
-runner.stage_artifact = staged_if_own  # type: ignore[assignment]
+def file_staged(saved: str) -> None:
+    call = runner.Call.current
+    if not (written and call):
+        return
+    inside = [p for p in list(written) if p.startswith(f"{saved}/")] if os.path.isdir(saved) else []
+    for path in written.intersection([saved, *inside]):
+        place, ours = entry_of(path, call.frame)
+        found = os.pread(table, 16, place)
+        if found[:8] == ours[:8] and found != ours:
+            raise runner.NodeError(
+                f"Another run has written {path} since this one did, so it is not saved. Write "
+                "to a folder of the run's own, such as tempfile.mkdtemp(), or save the bytes."
+            )
