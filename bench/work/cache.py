@@ -38,7 +38,8 @@ def hit_in_history(side: Side, length: int) -> float:
         flows.publish(engine.api, "empty", [EMPTY_NODE])
         first = flows.run_to_result(engine.api, "empty", 1)
         repeat_in_history(engine, first["id"], length - 1)
-        newest = engine.api.get("/runs?flow=empty&limit=1")
+        # A filter waits for the index, which a real history fills as it grows.
+        newest = engine.api.get("/runs?where=param.x=1&limit=1")
         expect("newest run", [run["id"] for run in newest], [f"copy-{length - 2}"])
 
         def sample(_: int) -> float:

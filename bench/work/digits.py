@@ -1,7 +1,9 @@
 """Real work: a sweep of the digits example, and the same functions in a plain process pool."""
 
 import json
+import math
 import shutil
+import statistics
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -11,7 +13,7 @@ from bench.commands import run_command, write_files
 from bench.engine import serving
 from bench.flows import Document
 from bench.installs import REPOSITORY
-from bench.measuring import Side, expect, median, poll, timed
+from bench.measuring import Side, expect, poll, timed
 
 DIGITS = REPOSITORY / "examples" / "digits"
 RATES, WIDTHS = [round(0.003 * 1.25**n, 6) for n in range(20)], [16, 32, 64, 96, 128]
@@ -36,10 +38,9 @@ def trial(arguments):
 
 with ProcessPoolExecutor(os.cpu_count(), get_context("fork")) as pool:
     list(pool.map(trial, [(0.1, 64, 60, 0)] * 8))
-    for seed in range(1, {REPEATS + 1}):
-        started = time.perf_counter()
-        scores = list(pool.map(trial, [(lr, n, 60, seed) for lr in {RATES} for n in {WIDTHS}]))
-        print(json.dumps([time.perf_counter() - started, scores]))
+    seed, started = int(os.environ["SEED"]), time.perf_counter()
+    scores = list(pool.map(trial, [(lr, n, 60, seed) for lr in {RATES} for n in {WIDTHS}]))
+    print(json.dumps([time.perf_counter() - started, scores]))
 """
 
 
@@ -49,25 +50,20 @@ def copy_example(folder: Path) -> None:
     )
 
 
-@cache
-def _pool(python: Path) -> list[tuple[float, list[float]]]:
+def _pool(side: Side, seed: int) -> tuple[float, list[float]]:
     with tempfile.TemporaryDirectory(prefix="pool-bench-") as scratch:
         copy_example(folder := Path(scratch))
         write_files(folder, {"pool.py": POOL})
-        return [
-            tuple(json.loads(line))
-            for line in run_command(python, "pool.py", cwd=folder).splitlines()
-        ]
-
-
-def pool(side: Side) -> float:
-    return sorted(seconds for seconds, _ in _pool(side.executable.with_name("python")))[
-        REPEATS // 2
-    ]
+        python, variables = side.executable.with_name("python"), {"SEED": str(seed)}
+        seconds, scores = json.loads(
+            run_command(python, "pool.py", cwd=folder, variables=variables)
+        )
+        return seconds, scores
 
 
 @cache
-def sweep(side: Side) -> float:
+def _sweeps(side: Side) -> list[tuple[float, float]]:
+    """Seconds, and those of the pool just after: the machine's pace changes by the minute."""
     with serving(side) as engine:
         api = engine.api
         copy_example(engine.folder)
@@ -83,22 +79,26 @@ def sweep(side: Side) -> float:
             )
             return rows
 
-        def sample(seed: int) -> float:
+        def sample(seed: int) -> tuple[float, float]:
             runs = [
                 {"params": {"lr": lr, "hidden": n, "seed": seed}} for lr in RATES for n in WIDTHS
             ]
             seconds, rows = timed(lambda: swept(runs))
             scores = [flows.wait(api, row["id"])["result"]["accuracy"] for row in rows]
-            if side.name == "ours":
-                expect(
-                    "accuracies", scores, _pool(side.executable.with_name("python"))[seed - 1][1]
-                )
             expect("a good accuracy", max(scores) > 0.95, True)
-            return seconds
+            if side.name != "ours":
+                return seconds, math.nan
+            pooled, expected = _pool(side, seed)
+            expect("accuracies", scores, expected)
+            return seconds, pooled
 
         swept([{"params": {"seed": 100 + n}} for n in range(8)])
-        return median(side, sample, repeats=REPEATS, warmups=0)
+        return [sample(seed) for seed in range(1, REPEATS + 1)]
+
+
+def sweep(side: Side) -> float:
+    return statistics.median(seconds for seconds, _ in _sweeps(side))
 
 
 def against_pool(side: Side) -> float:
-    return sweep(side) / pool(side)
+    return statistics.median(seconds / pooled for seconds, pooled in _sweeps(side))

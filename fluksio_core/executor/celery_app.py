@@ -13,6 +13,7 @@ from kombu import Connection, Consumer, Queue
 
 from fluksio_core.executor import memory_broker
 from fluksio_core.executor.slots import Slots
+from fluksio_core.executor.threads import Threads
 
 QUEUE = "fluksio.runs"
 TASK, JOB = "fluksio.run", "fluksio.job"
@@ -41,6 +42,8 @@ class App(Celery):  # type: ignore[misc]
     def __init__(self, broker: str) -> None:
         super().__init__("fluksio", loader=Loader, fixups=(), set_as_current=False)
         self.broker, self.mailbox = broker, memory_broker.Mailbox()
+        # Pool threads look the task up on the current app, and drop it silently on another.
+        self.threads = Threads(THREADS, self.set_current)
         self.conf.update(
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
@@ -83,8 +86,7 @@ class Gate(bootsteps.StartStopStep):  # type: ignore[misc]
 
     def start(self, consumer: Any) -> None:
         app, hub = consumer.app, consumer.hub
-        # Pool threads look the task up on the current app, and drop it silently on another.
-        consumer.pool.executor._initializer = app.set_current
+        consumer.pool.executor = app.threads
         consumer.task_consumer.channel.qos.can_consume = app.mailbox.has_room = app.slots.has_room
         app.slots.on_free = (lambda: hub.call_soon(lambda: None)) if hub else app.mailbox.wake
         consumer.on_task_message.add(self._occupy)
