@@ -729,6 +729,7 @@ LINUX = sys.platform == "linux"
 PRCTL = LIBC.prctl if LINUX else lambda *arguments: 0
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 MFD_CLOEXEC = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 FILES = select.poll()  # tells in one call which of the first descriptors are open
 for descriptor in range(32):
     FILES.register(descriptor, 0)
@@ -1075,7 +1076,19 @@ class Runner:
         self._tape.close()
 
 
+def keep_freed_memory() -> None:
+    """Start glibc's allocator at the bounds that it would only work up to in a long process.
+
+    Or a training loop hands its temporary arrays back to the system, and faults them in again.
+    """
+    tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if LINUX and hasattr(LIBC, "mallopt") and not tuned:
+        LIBC.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        LIBC.mallopt(M_TRIM_THRESHOLD, 64 << 20)
+
+
 def main(fds: list[int]) -> None:
+    keep_freed_memory()
     if sys.path and sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
     for fd in fds:
