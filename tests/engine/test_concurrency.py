@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from fluksio.sdk.client import Client
@@ -154,3 +155,16 @@ def test_a_run_never_saves_the_file_that_another_wrote_over_its_own(engine, tmp_
 
     assert "Another run has written" in slow.wait(PATIENCE)["status_reason"]
     assert b"alone" in engine.execute(flow, text="alone").download("model")
+
+
+def test_the_threads_of_a_sweep_end_with_it(engine):
+    flow = engine.single("def process(x): return {'y': x}", ["y"], {"x": 0.0})
+    engine.execute(flow)
+    executor = psutil.Process((engine.executor or engine).process.pid)
+    before = executor.num_threads()
+
+    runs = engine.client.sweep(flow, [{"params": {"x": x}} for x in range(400)])
+
+    assert [run.wait().result["y"] for run in runs] == list(range(400))
+    # A few of the web server's may have come, and stay.
+    eventually(lambda: executor.num_threads() <= before + 3)
