@@ -25,10 +25,13 @@ class Condition:
 
 def _condition(side: Side, engine: Engine, first: int) -> Condition:
     def sample(number: int) -> float:
-        return timed(lambda: flows.run_to_result(engine.api, "empty", first - number))[0]
+        api, x = engine.api, first - number  # with `wait`, since polls would round it to their pace
+        seconds, run = timed(lambda: api.get(f"/runs/{flows.submit(api, 'empty', x)}?wait=60"))
+        flows.check_run(run, {"y": x})
+        return seconds
 
     time.sleep(REST_SECONDS)
-    latency = median(side, sample, repeats=100, warmups=10)
+    latency = median(side, sample, repeats=900, warmups=10)
     tree = process_tree(engine.pid)
     return Condition(
         memory=sum(process.memory_info().rss for process in tree),
