@@ -14,10 +14,14 @@ ENDS = ("run_started", "run_finished")
 MOST_REASONS = 5
 
 
+def is_to_wait(arguments: Namespace) -> bool:
+    return bool(arguments.wait or arguments.follow or arguments.timeout or arguments.local)
+
+
 def submit_and_wait(
     client: Client, arguments: Namespace, submit: Callable[[], list[Json]], *, single: bool
 ) -> int:
-    waits = bool(arguments.wait or arguments.follow or arguments.timeout or arguments.local)
+    waits = is_to_wait(arguments)
     watches = arguments.follow or (waits and not single)
     runs: list[Json] = []
     try:

@@ -10,6 +10,7 @@ from sqlalchemy import Table, and_, bindparam, delete, select
 from fluksio_checkpoints import identity
 from fluksio_checkpoints.tables import inheritances, inherited_chunks
 from fluksio_core.encoding import Json
+from fluksio_core.flows.values import reference_to
 from fluksio_core.interfaces import Restored
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.series import unpack
@@ -61,11 +62,7 @@ class Inheritance:
             return None
         if not (cached and cached.run_id == finished["run"]) and self._cache_could_tell(finished):
             return None  # a file that it read has changed, or one that it wrote is gone
-        saved = [
-            {key: listed[key] for key in ("digest", "size", "media_type")}
-            | {"name": listed["filename"]}
-            for listed in finished["artifacts"]
-        ]
+        saved = list(map(reference_to, finished["artifacts"]))
         if any(self._engine.artifacts.size(reference["digest"]) is None for reference in saved):
             return None
         self.replay({port.name: (0, math.inf) for port in call.node.provides})

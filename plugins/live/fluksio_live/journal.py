@@ -11,7 +11,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, delete, func, select, update
@@ -19,7 +18,7 @@ from sqlalchemy import bindparam, delete, func, select, update
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Unavailable
-from fluksio_core.store.database import Database, Row, Transaction
+from fluksio_core.store.database import Database, Row, Transaction, dialect_insert
 from fluksio_live.tables import live_flows, live_nodes, live_points, live_values
 
 log = logging.getLogger(__name__)
@@ -64,7 +63,7 @@ Readings = dict[str, Reading]
 
 @cache
 def _keep_newer(dialect: str) -> Any:
-    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(live_values)
+    insert = dialect_insert(dialect, live_values)
     new = {column: insert.excluded[column] for column in ("ts", "value")}
     return insert.on_conflict_do_update(
         index_elements=["name"], set_=new, where=live_values.c.ts < new["ts"]

@@ -5,14 +5,13 @@ in the transaction that deletes its old claim. So a new claim either saves the b
 it is gone, and then a save stores it again and a submission is refused.
 """
 
-import importlib
 import time
 from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Delete, bindparam, delete, select
 
 from fluksio_core.engine import Engine
-from fluksio_core.store.database import Now
+from fluksio_core.store.database import Now, dialect_insert
 from fluksio_provenance.tables import bare, claims
 
 REPEAT_AFTER = 0.5
@@ -31,9 +30,8 @@ class Claims:
     def __init__(self, engine: Engine) -> None:
         self._database, self._artifacts = engine.database, engine.artifacts
         self._latest: dict[str, float] = {}
-        dialect = importlib.import_module(f"sqlalchemy.dialects.{self._database.engine.name}")
         self._claim = (
-            dialect.insert(claims)
+            dialect_insert(self._database.engine.name, claims)
             .values(digest=bindparam("digest"), claimed_at=Now(), shared=bindparam("shared"))
             .on_conflict_do_update(
                 index_elements=[claims.c.digest], set_={"claimed_at": Now(), "shared": True}

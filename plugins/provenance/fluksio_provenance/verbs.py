@@ -36,7 +36,7 @@ def reproduce_arguments(parser: ArgumentParser) -> None:
 
 
 def reproduce(arguments: Namespace) -> int:
-    from fluksio.cli.waiting import submit_and_wait
+    from fluksio.cli.waiting import is_to_wait, submit_and_wait
 
     with connect(arguments, "own") as client:
         original, new = client.run(arguments.run), []
@@ -45,7 +45,7 @@ def reproduce(arguments: Namespace) -> int:
             new.append(client.reproduce(original["id"], overwrite=arguments.overwrite).row)
             return new
 
-        waits = arguments.wait or arguments.follow or arguments.timeout or arguments.local
+        waits = is_to_wait(arguments)
         beside_json = waits and arguments.json
         waiting = Namespace(**vars(arguments) | {"flow": original["flow"]})
         waiting.json = arguments.json and not waits

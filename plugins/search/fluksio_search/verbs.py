@@ -16,7 +16,7 @@ from fluksio.cli.asking import (
 from fluksio.cli.engines import connect, engine_arguments
 from fluksio.cli.inputs import NUMERIC, Inputs, whole_number
 from fluksio.cli.output import count, print_json, warn
-from fluksio.cli.waiting import TimeIsUp, time_limit, uninterrupted
+from fluksio.cli.waiting import TimeIsUp, is_to_wait, time_limit, uninterrupted
 from fluksio.errors import ClientError
 from fluksio.sdk.client import Client, Json
 from fluksio_core.interfaces import Verb
@@ -76,7 +76,7 @@ def _asked(arguments: Namespace, inputs: Inputs) -> Json:
 def search(arguments: Namespace) -> int:
     with synced(arguments) as (client, inputs):
         asked, started = _asked(arguments, inputs), None
-        waits = arguments.wait or arguments.follow or arguments.timeout or arguments.local
+        waits = is_to_wait(arguments)
         try:
             with uninterrupted():
                 started = client.search(arguments.flow, **asked)
