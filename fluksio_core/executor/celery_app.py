@@ -13,7 +13,7 @@ from kombu import Connection, Consumer, Queue
 
 from fluksio_core.executor import memory_broker
 from fluksio_core.executor.slots import Slots
-from fluksio_core.executor.threads import Threads
+from fluksio_core.threads import Threads
 
 QUEUE = "fluksio.runs"
 TASK, JOB = "fluksio.run", "fluksio.job"
@@ -43,7 +43,7 @@ class App(Celery):  # type: ignore[misc]
         super().__init__("fluksio", loader=Loader, fixups=(), set_as_current=False)
         self.broker, self.mailbox = broker, memory_broker.Mailbox()
         # Pool threads look the task up on the current app, and drop it silently on another.
-        self.threads = Threads(THREADS, self.set_current)
+        self.threads = Threads(THREADS, "task", self.set_current)
         self.conf.update(
             broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,

@@ -189,6 +189,9 @@ def test_a_blob_that_is_saved_again_while_it_is_collected_is_there_afterwards(
     store = FsspecStore(root)
     with Engine(settings, [Stores(store)]) as collector, Engine(settings) as other:
         digest, _ = collector.artifacts.save([b"weights"])
+        # The database's clock has whole milliseconds, so by it a new blob can lie in the future.
+        (written,) = (tmp_path / "blobs").glob("*/*")
+        os.utime(written, (0, 0))
         saving = threading.Thread(target=other.artifacts.save, args=([b"weights"],))
         plain = getattr(store, moment)
 

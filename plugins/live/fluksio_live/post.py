@@ -5,12 +5,12 @@ from __future__ import annotations
 import threading
 import time
 from collections import ChainMap, defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
+from fluksio_core.threads import Threads
 from fluksio_live.journal import Journal, Reading, Readings
 from fluksio_live.register import Register
 from fluksio_live.wiring import Wiring
@@ -39,7 +39,7 @@ class Post:
         self.engine, self.journal, self._register = engine, journal, register
         # One for all flows, since they wake each other.
         self.lock = threading.RLock()
-        self.threads = ThreadPoolExecutor(engine.settings.max_live, "live")
+        self.threads = Threads(engine.settings.max_live, "live")
         self.inboxes: dict[str, Inbox] = {}
 
     def has_room(self) -> bool:

@@ -1,6 +1,7 @@
 """The Flask app: every plugin's routes behind one token check and one error shape."""
 
 import logging
+from functools import partial
 from importlib.metadata import version
 
 from flask import Flask, Response, jsonify, request
@@ -64,12 +65,12 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
     api.register_blueprint(blueprint)
     app.register_blueprint(blueprint.webhooks)
     add_pages(app)
-    app.register_error_handler(HTTPException, _answer_error)
-    app.register_error_handler(Exception, _answer_error)
+    for kind in (HTTPException, Exception):
+        app.register_error_handler(kind, partial(_answer_error, engine))
     return app
 
 
-def _answer_error(error: Exception) -> Response:
+def _answer_error(engine: Engine, error: Exception) -> Response:
     status, detail = 500, "The engine failed on this request. Its log has the traceback."
     if isinstance(error, FluksioError):
         status, detail = error.status, str(error)
@@ -77,6 +78,11 @@ def _answer_error(error: Exception) -> Response:
         status, detail = 404, f"There is no route {request.path}. {PREFIX}/openapi.json lists them."
     elif isinstance(error, HTTPException):
         status, detail = error.code or 500, error.description or error.name
+    elif isinstance(error, ConnectionError) and request.url_rule and request.url_rule.websocket:
+        status, detail = 400, "The client left during the handshake."
+    elif engine.closed:  # its parts are going away under the request
+        status, detail = 503, "The engine stopped before it could answer."
+        log.debug(detail, exc_info=error)
     else:
         # A webhook's path holds its secret.
         path = request.url_rule if request.blueprint == "webhooks" else request.path

@@ -14,6 +14,7 @@ from flask_sock import Sock
 from marshmallow import RAISE, ValidationError
 from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+from wsproto.utilities import LocalProtocolError
 
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.schema import explain
@@ -134,6 +135,11 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
             def closing(connection: Any, **arguments: Any) -> None:
                 try:
                     handler(connection, **arguments)
+                except (OSError, LocalProtocolError):
+                    # A send fails so if the client is just leaving, which the reader then sees too.
+                    connection.thread.join(1)
+                    if connection.connected:
+                        raise
                 finally:
                     _close(connection)
 

@@ -10,7 +10,9 @@ import selectors
 import socket
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 from flask import Flask
@@ -20,7 +22,9 @@ from gunicorn.http import wsgi
 from gunicorn.http.body import LengthReader
 from gunicorn.workers.gthread import ThreadWorker
 
-# Threads start on demand. A socket or a long poll holds one for as long as it lasts.
+from fluksio_core.threads import Threads
+
+# Threads come and go with the requests. A socket or a long poll holds one for as long as it lasts.
 THREADS = 1000
 KEEPALIVE_SECONDS = 75
 LINGER_MS = 50
@@ -76,6 +80,12 @@ def _is_socket(connection: Any) -> bool:
     return bool(request) and any(name == "UPGRADE" for name, _ in request.headers)
 
 
+def _shut(connections: Iterable[Any], how: int) -> None:
+    for connection in connections:
+        with suppress(OSError):
+            connection.sock.shutdown(how)
+
+
 class Server(ThreadWorker):  # type: ignore[misc]
     def __init__(self, app: Flask, listener: socket.socket) -> None:
         config = Config()
@@ -99,14 +109,20 @@ class Server(ThreadWorker):  # type: ignore[misc]
     def stop(self) -> None:
         self.handle_exit(None, None)
         self._thread.join()
-        # Sockets notice that the engine has closed, and say so to their clients.
+        # Requests under way are answered. Sockets notice that the engine has closed, and say so.
+        _shut(filterfalse(_is_socket, list(self._busy)), socket.SHUT_RD)
         deadline = time.monotonic() + CLOSING_SECONDS
-        while any(map(_is_socket, list(self._busy))) and time.monotonic() < deadline:
-            time.sleep(0.01)
-        for connection in list(self._busy):
-            with suppress(OSError):
-                connection.sock.shutdown(socket.SHUT_RDWR)
+        while self._busy and time.monotonic() < deadline:
+            time.sleep(0.002)
+        _shut(list(self._busy), socket.SHUT_RDWR)
         self.tmp.close()
+
+    def get_thread_pool(self) -> Threads:
+        return Threads(THREADS, "http")
+
+    def enqueue_req(self, conn: Any) -> None:
+        self._busy.add(conn)
+        super().enqueue_req(conn)
 
     def notify(self) -> None:
         """There is no arbiter to reassure."""
@@ -115,7 +131,6 @@ class Server(ThreadWorker):  # type: ignore[misc]
         return True
 
     def handle(self, conn: Any) -> Any:
-        self._busy.add(conn)
         try:
             # A client's next request is usually near; handing it through the poller costs more.
             while (outcome := super().handle(conn)) is True and self._continues(conn):

@@ -21,7 +21,8 @@ from fluksio_web.replies import dump_for_client, strict_json
 
 BATCH = 2000
 HEARTBEAT = 2.0
-SOCKET_TICK = 0.25
+TICK = 0.25
+"""How soon a listener notices that the engine has closed."""
 
 
 class EventFilterSchema(StrictSchema):
@@ -52,8 +53,11 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
             feed.narrow(**query)
             with feed:
                 yield "[]\n"
+                due = time.monotonic() + HEARTBEAT
                 while not engine.closed and admitted():
-                    yield dump(feed.take(HEARTBEAT)) + "\n"
+                    if (events := feed.take(TICK)) or time.monotonic() > due:
+                        yield dump(events) + "\n"
+                        due = time.monotonic() + HEARTBEAT
 
         return Response(lines(), content_type="application/x-ndjson")
 
@@ -74,7 +78,7 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
             closing, admitted = False, admission()
             while connection.connected and not closing and admitted():
                 closing = engine.closed  # one more turn, for the ends of the runs that it stopped
-                events = feed.take(0 if closing else SOCKET_TICK)
+                events = feed.take(0 if closing else TICK)
                 while (message := connection.receive(0)) is not None:
                     connection.send(strict_json(_subscribe(feed, message) | {"ts": time.time()}))
                 singles = one_by_one(events)

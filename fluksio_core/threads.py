@@ -1,4 +1,4 @@
-"""The threads of Celery's pool, which come and go with the work.
+"""A pool whose threads come and go with the work.
 
 The standard pool never ends a thread. From Python 3.12 on it also loses count of its idle ones when
 a task arrives just as another ends, so that sweeps would take it to its limit.
@@ -18,8 +18,8 @@ Job = tuple[Future[Any], Callable[[], Any]]
 
 
 class Threads(Executor):
-    def __init__(self, limit: int, initializer: Callable[[], None]) -> None:
-        self._limit, self._initializer = limit, initializer
+    def __init__(self, limit: int, name: str, set_up: Callable[[], None] = lambda: None) -> None:
+        self._limit, self._name, self._set_up = limit, name, set_up
         self._lock = threading.Lock()
         self._threads: set[threading.Thread] = set()  # `celery inspect stats` counts these
         self._idle: list[SimpleQueue[Job | None]] = []
@@ -34,7 +34,7 @@ class Threads(Executor):
                 return job[0]
             self._backlog.append(job)
             if len(self._threads) < self._limit:
-                thread = threading.Thread(target=self._work, name="task", daemon=True)
+                thread = threading.Thread(target=self._work, name=self._name, daemon=True)
                 thread.start()
                 self._threads.add(thread)
         return job[0]
@@ -51,7 +51,7 @@ class Threads(Executor):
             thread.join()
 
     def _work(self) -> None:
-        self._initializer()
+        self._set_up()
         inbox: SimpleQueue[Job | None] = SimpleQueue()
         while job := self._next(inbox):
             future, function = job
