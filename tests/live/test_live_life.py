@@ -40,6 +40,24 @@ def test_values_history_and_the_switch_survive_a_stop_and_a_kill(serve):
     assert not is_alive(pid) and not idle.state()["enabled"]
 
 
+def test_calls_that_are_waiting_go_to_the_newly_published_flow(house):
+    def version(left):
+        join = formula("join", ["a", "b"], "both:json", "[a, b]")
+        return [formula("left", ["x"], "a", left), formula("right", ["x"], "b", "-x"), join]
+
+    home = house(version("__import__('time').sleep(600)"))
+    for x in range(5):
+        home.post(x=x)
+    home.reaches(b=-4)
+
+    home.publish(version("10 * x"))
+    home.post(x=5)
+
+    home.reaches(both=[50, -5])
+    assert home.history("b") == [-x for x in range(6)]
+    assert home.history("both") == [[10 * x, -x] for x in range(1, 6)]  # 0 was under way
+
+
 @pytest.mark.embedded
 def test_live_work_and_runs_have_capacities_of_their_own(serve, tmp_path):
     engine, gate = serve("--max-runs", "1", "--max-live", "1"), tmp_path / "gate"

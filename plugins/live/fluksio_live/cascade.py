@@ -6,9 +6,10 @@ takes its calls in turn, and nodes work side by side. The caller holds the lock.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 from fluksio_core.encoding import Json
@@ -30,7 +31,7 @@ FLOOD = (
 )
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Wave:
     values: Readings
     depth: int
@@ -38,6 +39,7 @@ class Wave:
     open: int = 0
     """The bits of the nodes that it has woken, and that have not finished."""
     waiting: list[Node] = field(default_factory=list)
+    number: int = field(default_factory=count().__next__)
 
 
 class Turn(NamedTuple):
@@ -70,10 +72,11 @@ class Cascade:
         self._wake_consumers(wave, readings, None)
         self._release([wave])
 
-    def wake(self, node: Node, readings: Readings) -> None:
-        """Call one node, with these values in place of the latest."""
+    def wake(self, nodes: Iterable[Node], readings: Readings) -> None:
+        """Call some nodes, with these values in place of the latest."""
         wave = Wave(dict(readings), 0)
-        self._join(wave, node)
+        for node in nodes:
+            self._join(wave, node)
         self._release([wave])
 
     def take(self, node: Node) -> Turn:
@@ -110,7 +113,10 @@ class Cascade:
         for name in readings:
             for node, interval, pacing in self._wiring.consumers.get(name, ()):
                 if interval:
-                    later, hold = partial(self.wake, node, {}), self.holds_back(wave.depth, pacing)
+                    later, hold = (
+                        partial(self.wake, [node], {}),
+                        self.holds_back(wave.depth, pacing),
+                    )
                     if not self._holds.passes((node, name), interval, later, hold):
                         continue
                     if pacing:

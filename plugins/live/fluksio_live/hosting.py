@@ -12,7 +12,7 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, Unavailable
 from fluksio_core.flows.model import Flow, Node, secret_names
 from fluksio_core.interfaces import SourceSession
-from fluksio_live.activation import Activation
+from fluksio_live.activation import Activation, Unmade
 from fluksio_live.journal import Reading
 from fluksio_live.outlet import NodeOutlet
 from fluksio_live.post import TOPIC, Inbox, Post
@@ -94,9 +94,13 @@ class Hosting:
                 return
         try:
             if self._register.claim(name):
+                unmade: Unmade = {}
                 try:
-                    while self._serve(name, wake):
-                        pass
+                    while activation := self._serve(name, wake, unmade):
+                        # With no lease, another host may have gone on meanwhile.
+                        unmade = activation.unmade if activation.leased else {}
+                    if left := sum(map(len, unmade.values())):
+                        log.warning("Flow %s has stopped with %d calls waiting.", name, left)
                 finally:
                     self._register.release(name)
         except Unavailable as error:
@@ -109,15 +113,15 @@ class Hosting:
                 self._changed.notify_all()
             self._engine.announce("flow_state", flow=name, run=None)
 
-    def _serve(self, name: str, wake: threading.Event) -> bool:
-        """Be one activation of the flow. Returns whether another may be due."""
+    def _serve(self, name: str, wake: threading.Event, unmade: Unmade) -> Activation | None:
+        """Be one activation of the flow, if one is due, and return it when it has ended."""
         standing, confirmed = self._register.find(name), time.monotonic()
         if self._stopped.is_set() or not (standing and standing.enabled):
-            return False
+            return None
         if not self._register.confirm(name, None):
-            return False
+            return None
         with ExitStack() as cleanup:
-            inbox = self._activate(standing, confirmed + self._engine.settings.lease, cleanup)
+            inbox = self._activate(standing, confirmed, unmade, cleanup)
             run, going = inbox.activation.run, self._register.confirm(name, standing.since)
             inbox.activation.confirmed = self._register.find(name)
             run.announce("flow_state")
@@ -128,7 +132,7 @@ class Hosting:
                     run.afterwards.pop()()
                 with suppress(Unavailable):  # the flow goes on for as long as its lease does
                     going = not self._stopped.is_set() and self._tend(standing, inbox)
-        return True
+        return inbox.activation
 
     def _tend(self, standing: Standing, inbox: Inbox) -> bool:
         """Keep an activation up to date. Returns whether it is to go on."""
@@ -162,11 +166,13 @@ class Hosting:
                 continue
         return found
 
-    def _activate(self, standing: Standing, leased_until: float, cleanup: ExitStack) -> Inbox:
+    def _activate(
+        self, standing: Standing, confirmed: float, unmade: Unmade, cleanup: ExitStack
+    ) -> Inbox:
         post, wiring, flow = self._post, standing.wiring, standing.wiring.flow
         seen = self._register.seen(flow.name)
         activation = Activation(post, standing, self._secrets(flow))
-        activation.leased_until, run = leased_until, activation.run
+        activation.leased_until, run = confirmed + self._engine.settings.lease, activation.run
         inbox = Inbox(activation, seen)
         with post.lock:
             post.inboxes[flow.name] = inbox
@@ -190,6 +196,7 @@ class Hosting:
             if node.name in problems:
                 activation.cascade.out_of_order.add(node)
                 activation.report(node, problems[node.name])
+        activation.make_up(unmade)
         post.catch_up(inbox)
         for node in flow.nodes:
             if node.name not in problems:
