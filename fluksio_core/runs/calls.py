@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
-from fluksio_core.flows.model import Flow, Node, replace_secrets
+from fluksio_core.flows.model import Flow, Node, Port, replace_secrets
 from fluksio_core.flows.values import references_in
 from fluksio_core.runs.emissions import Emissions
 from fluksio_core.runs.logs import Log, Masker, bounded
@@ -140,6 +140,13 @@ class NodeCall:
                 yield
         finally:
             self.run.recorder.update(status_reason="")
+
+    def announce(self, port: Port, step: int | None, times: list[float], values: list[Any]) -> None:
+        """Tell listeners of a port's values. Nodes may hand each other a secret, but not them."""
+        run = self.run
+        shown = run.masker.mask_value(values) if run.secrets else values
+        batch = {"step": step, "times": times, "values": shown}
+        run.announce("values", node=self.node.name, name=f"{run.flow.name}.{port.name}", **batch)
 
     def start(self) -> None:
         self.started_at = time.time()

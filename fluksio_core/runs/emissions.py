@@ -77,7 +77,7 @@ class Stream:
 
     def _announce(self, steps: range, times: list[float], values: list[Any]) -> None:
         if not self._port.interval:
-            self._publish(steps.start, times, values)
+            self._call.announce(self._port, steps.start, times, values)
             return
         for step, moment, value in zip(steps, times, values, strict=True):
             self._held = step, moment, value
@@ -88,11 +88,7 @@ class Stream:
         if self._held and now - self._shown_at >= self._port.interval:
             step, moment, value = self._held
             self._held, self._shown_at = None, now
-            self._publish(step, [moment], [value])
-
-    def _publish(self, step: int, times: list[float], values: list[Any]) -> None:
-        batch = {"step": step, "times": times, "values": values}
-        self._call.run.announce("values", node=self._call.node.name, name=self._name, **batch)
+            self._call.announce(self._port, step, [moment], [value])
 
 
 class Emissions:

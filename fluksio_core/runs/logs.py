@@ -4,7 +4,10 @@ import codecs
 import json
 import re
 from collections.abc import Iterable
+from typing import Any
 from urllib.parse import quote, quote_plus
+
+from fluksio_core.flows.values import is_reference
 
 HEAD = 64_000
 TAIL = 192_000
@@ -26,6 +29,16 @@ class Masker:
 
     def mask(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self._spellings else text
+
+    def mask_value(self, value: Any) -> Any:
+        """A message with its texts masked. A reference stays whole, since a run lists it anyway."""
+        if isinstance(value, str):
+            return self.mask(value)
+        if isinstance(value, list):
+            return list(map(self.mask_value, value))
+        if isinstance(value, dict) and not is_reference(value):
+            return {self.mask(key): self.mask_value(item) for key, item in value.items()}
+        return value
 
     def split(self, text: str) -> tuple[str, str]:
         """Masked text that is safe to show, and an end that may yet turn into a secret."""

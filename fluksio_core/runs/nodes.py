@@ -152,6 +152,5 @@ def _announce(call: NodeCall) -> None:
     for port in node.provides:
         value = call.outputs.get(port.port)
         if port.port in call.outputs and emitted.get(port.port, emitted) is not value:
-            batch = {"step": None, "times": [now], "values": [value]}
-            run.announce("values", node=node.name, name=f"{run.flow.name}.{port.name}", **batch)
+            call.announce(port, None, [now], [value])
     run.announce("node_executed", node=node.name, status=call.status, duration_ms=call.duration_ms)

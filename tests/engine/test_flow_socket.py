@@ -6,7 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosedOK
 from websockets.sync.client import connect
 
-from harness import GATED, PATIENCE, events_until, printed, stream
+from harness import GATED, PATIENCE, events_until, node, printed, stream
 
 EMPTY = "def process(): pass"
 
@@ -56,6 +56,29 @@ def test_a_failure_is_told_with_its_sweep(engine):
         "ZeroDivisionError: division by zero",
     )
     assert (finished["status"], finished["group"]) == ("error", run["group_id"])
+
+
+def test_a_secret_that_nodes_hand_on_reaches_no_listener(engine, name):
+    engine.client.put_secret(name, "hunter2")
+    source = """
+        def process(key):
+            yield {"news": f"signed in with {key}"}
+            return {"login": {"headers": [f"Bearer {key}"], "tries": 1}}
+    """
+    secret = {"key": {"$secret": name}}
+    sign_in = node("sign_in", source, [], [stream("news:str"), "login:json"], params=secret)
+    fetch = "def process(login): return {'size': len(login['headers'][0])}"
+    engine.publish(
+        name, [sign_in, node("fetch", fetch, ["login:json"], ["size"])], outputs=["size"]
+    )
+    with engine.socket(f"&flow={name}") as socket:
+        engine.execute(name)
+        events = events_until(socket, "run_finished")
+    assert [event["value"] for event in events if event["type"] == "message_value"] == [
+        "signed in with ***",
+        {"headers": ["Bearer ***"], "tries": 1},
+        len("Bearer hunter2"),
+    ]
 
 
 def test_a_client_subscribes_to_a_flow_or_to_runs(engine, tmp_path):
