@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from harness import FLUKSIO, PATIENCE, cli, eventually, node, stream
+from harness import FLUKSIO, PATIENCE, cli, eventually, heed_interrupts, node, stream
 
 TRAIN = """
     import os, time
@@ -49,8 +49,7 @@ def start(engine):
                 stdout=stdout,
                 stderr=subprocess.PIPE,
                 text=True,
-                # A shell leaves Ctrl-C ignored in what it runs in the background.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=heed_interrupts,
             )
             cleanup.enter_context(process)
             cleanup.callback(process.kill)

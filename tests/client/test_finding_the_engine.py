@@ -11,7 +11,16 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from fluksio.sdk.client import ApiError, Client
-from harness import FLUKSIO, PATIENCE, cli, environment, eventually, is_alive, write_files
+from harness import (
+    FLUKSIO,
+    PATIENCE,
+    cli,
+    environment,
+    eventually,
+    heed_interrupts,
+    is_alive,
+    write_files,
+)
 
 PROJECT = {
     "pipeline.py": """
@@ -61,7 +70,7 @@ def start(tmp_path, env):
                 env=env,
                 stdout=subprocess.PIPE,
                 start_new_session=True,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                preexec_fn=heed_interrupts,
             )
             cleanup.enter_context(process)
             cleanup.callback(process.terminate)

@@ -15,7 +15,18 @@ from fluksio.errors import ApiError
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
 from fluksio_core.settings import Settings
-from harness import FLUKSIO, PATIENCE, Process, cli, eventually, flow, node, stream, write_files
+from harness import (
+    FLUKSIO,
+    PATIENCE,
+    Process,
+    cli,
+    eventually,
+    flow,
+    heed_interrupts,
+    node,
+    stream,
+    write_files,
+)
 
 BOWL = """
     def process(x, n, kind):
@@ -319,8 +330,7 @@ def test_a_file_holds_ranges_and_ctrl_c_cancels_the_search(engine, tmp_path):
         cwd=tmp_path,
         env=engine.env,
         stdout=subprocess.PIPE,
-        # A shell leaves Ctrl-C ignored in what it runs in the background.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_interrupts,
     ) as command:
         command.stdout.readline()
         command.send_signal(signal.SIGINT)

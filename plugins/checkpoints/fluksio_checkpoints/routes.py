@@ -16,11 +16,11 @@ def add_routes(blueprint: Any, engine: Engine) -> None:
 
     def resume(run: str) -> tuple[Json, int]:
         """Submit a finished run again, to go on from its checkpoints and its finished nodes."""
-        return engine.submissions.retry(run, g.actor, alongside), 202
+        return blueprint.accepted([engine.submissions.retry(run, g.actor, alongside)])[0], 202
 
     def resume_group(group: str) -> tuple[list[Json], int]:
         """Resume the runs of a sweep that have no attempt that is ok or pending."""
-        return engine.submissions.retry_group(group, g.actor, alongside), 202
+        return blueprint.accepted(engine.submissions.retry_group(group, g.actor, alongside)), 202
 
     def list_checkpoints(run: str) -> list[Json]:
         """The last checkpoint of each node that has one."""

@@ -64,7 +64,7 @@ def add_routes(blueprint: Any, engine: Engine, lineage: Lineage) -> None:
         """Execute a finished run's stored code again, with no cache, as a new run."""
         from fluksio_provenance.reproducing import reproduce
 
-        return reproduce(record(run), g.actor, **body), 202
+        return blueprint.accepted([reproduce(record(run), g.actor, **body)])[0], 202
 
     def diff_runs(run: str, other: str) -> Json:
         """Two runs side by side: parameters, code, packages, data and results."""

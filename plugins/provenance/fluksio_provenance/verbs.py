@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import redirect_stdout
 
-from fluksio.cli.engines import connect, engine_arguments
+from fluksio.cli.engines import connect, engine_arguments, one_run_arguments
 from fluksio.cli.output import Json, count, print_json, report, size
 from fluksio.errors import ClientError
 from fluksio.sdk.handle import RunHandle
@@ -79,9 +79,8 @@ def diff(arguments: Namespace) -> int:
 
 
 def checkout_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    one_run_arguments(parser)
     parser.add_argument("folder", metavar="DIR", help="no file in it is overwritten")
-    engine_arguments(parser)
 
 
 def checkout(arguments: Namespace) -> int:

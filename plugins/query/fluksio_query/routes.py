@@ -6,9 +6,7 @@ from marshmallow import fields, validate
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.errors import Invalid
-from fluksio_core.flows.schema import StrictSchema, Whole, is_text
-from fluksio_core.limits import MAX_SWEEP
+from fluksio_core.flows.schema import StrictSchema, is_text
 from fluksio_core.runs.history import STATUSES, present
 from fluksio_query.annotations import ChangeSchema
 from fluksio_query.mistakes import Mistake
@@ -27,13 +25,10 @@ class AssistSchema(StrictSchema):
     at = fields.Integer(validate=validate.Range(min=0))
 
 
-class ChangeManySchema(ChangeSchema):
-    ids = fields.List(fields.String(validate=is_text), validate=validate.Length(max=MAX_SWEEP))
-    where = fields.String()
-    expect = Whole(allow_none=True, validate=validate.Range(min=0))
-
-
 def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
+    class ChangeManySchema(ChangeSchema, blueprint.ChosenRunsSchema):  # type: ignore[misc]
+        pass
+
     def count_runs(query: Json) -> Json:
         """How many runs match, and how many there are in all."""
         matching = queries.count(query.pop("where", None), query)
@@ -68,8 +63,6 @@ def add_routes(blueprint: Any, engine: Engine, queries: Queries) -> None:
 
     def annotate_runs(body: Json) -> Json:
         """The same for the runs with some `ids`, or for those that match `where`."""
-        if ("ids" in body) == ("where" in body) or body.keys() >= {"ids", "expect"}:
-            raise Invalid("Give either `ids`, or `where` and perhaps `expect`.")
         if "where" in body:
             ids = queries.page(body["where"], {}, expect=body.get("expect"))
         else:

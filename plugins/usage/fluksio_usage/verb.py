@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from fluksio.cli.engines import connect, engine_arguments
+from fluksio.cli.engines import connect, one_run_arguments
 from fluksio.cli.output import print_json, print_table, size
 from fluksio_core.encoding import Json
 from fluksio_core.interfaces import Verb
@@ -10,8 +10,7 @@ from fluksio_core.interfaces import Verb
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "A CPU load of 100% is one core. --json prints the samples."
-    parser.add_argument("run")
-    engine_arguments(parser)
+    one_run_arguments(parser)
 
 
 def run(arguments: Namespace) -> int:

@@ -16,6 +16,7 @@ from fluksio_web.access import Gate
 from fluksio_web.api_tokens import ApiTokens
 from fluksio_web.blueprint import ApiBlueprint
 from fluksio_web.pages import add_pages
+from fluksio_web.queries import queries_of
 from fluksio_web.replies import Replies
 from fluksio_web.routes import tokens as token_routes
 
@@ -36,7 +37,7 @@ def create_app(engine: Engine, tokens: ApiTokens) -> Flask:
     )
     api = Api(app)
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    blueprint = ApiBlueprint(PREFIX)
+    blueprint = ApiBlueprint(PREFIX, queries_of(engine))
 
     @blueprint.get("/utils/health-check")
     @blueprint.doc(security=[])

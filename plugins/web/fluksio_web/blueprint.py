@@ -16,11 +16,14 @@ from webargs.flaskparser import FlaskParser
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 from wsproto.utilities import LocalProtocolError
 
+from fluksio_core.encoding import Json
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.schema import explain
 from fluksio_core.flows.values import too_deep
 from fluksio_core.limits import MAX_MESSAGE, MAX_NESTING
 from fluksio_web.api_tokens import ROLES
+from fluksio_web.hooks import Queries
+from fluksio_web.queries import ChosenRunsSchema
 
 ENVELOPE_DEPTH = 8
 View = TypeVar("View")
@@ -102,9 +105,11 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
 
     read_block = staticmethod(read_block)
     read_body = staticmethod(read_body)
+    ChosenRunsSchema = ChosenRunsSchema
 
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str, queries: Queries) -> None:
         super().__init__("api", __name__, url_prefix=prefix)
+        self._queries = queries
         self.webhooks = PlainBlueprint("webhooks", __name__, url_prefix="/hooks")
         """Its routes take no token, so each must check a secret of its own."""
 
@@ -112,6 +117,12 @@ class ApiBlueprint(Blueprint):  # type: ignore[misc]
         # Given a class, webargs would build a schema for each request.
         built = schema() if isinstance(schema, type) else schema
         return super().arguments(built, **options)  # type: ignore[no-any-return]
+
+    def accepted(self, runs: list[Json], *, bare: bool = False) -> list[Json]:
+        """New runs as the API shows them. `bare` says that none can have a name, tag or note."""
+        self._queries.annotate(runs, new=bare)
+        self._queries.changed(len(runs))
+        return runs
 
     def needs(self, role: str) -> Callable[[View], View]:
         """The least role that a view admits, in place of viewer to read and member otherwise."""

@@ -3,12 +3,31 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from marshmallow import fields, validate, validates_schema
+
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
+from fluksio_core.flows.schema import StrictSchema, Whole, is_text
+from fluksio_core.limits import MAX_SWEEP
 from fluksio_web.hooks import Queries
 
 ANNOTATIONS = ("name", "tags", "note")
+
+
+class ChosenRunsSchema(StrictSchema):
+    ids = fields.List(fields.String(validate=is_text), validate=validate.Length(max=MAX_SWEEP))
+    where = fields.String()
+    expect = Whole(
+        allow_none=True,
+        validate=validate.Range(min=0),
+        metadata={"description": "Do nothing unless `where` matches just so many runs."},
+    )
+
+    @validates_schema
+    def _one_way(self, body: Json, **options: Any) -> None:
+        if ("ids" in body) == ("where" in body) or body.keys() >= {"ids", "expect"}:
+            raise Invalid("Give either `ids`, or `where` and perhaps `expect`.")
 
 
 class _Refusing:

@@ -7,25 +7,16 @@ from sqlalchemy import select
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import FluksioError, Invalid, NotFound, Unavailable
-from fluksio_core.flows.schema import StrictSchema, Whole, is_text
-from fluksio_core.limits import MAX_SWEEP
 from fluksio_core.runs.history import rows_among
 from fluksio_core.store.tables import runs
 from fluksio_web.blueprint import ApiBlueprint
-from fluksio_web.queries import queries_of
+from fluksio_web.queries import ChosenRunsSchema, queries_of
 
 IDS = select(runs.c.id)
 
 
-class BulkSchema(StrictSchema):
+class BulkSchema(ChosenRunsSchema):
     action = fields.String(required=True, validate=validate.OneOf(["cancel", "retry", "delete"]))
-    ids = fields.List(fields.String(validate=is_text), validate=validate.Length(max=MAX_SWEEP))
-    where = fields.String()
-    expect = Whole(
-        allow_none=True,
-        validate=validate.Range(min=0),
-        metadata={"description": "Do nothing unless `where` matches just so many runs."},
-    )
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
@@ -36,8 +27,6 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
 
     def chosen(body: Json, failed: list[Json]) -> list[str]:
         """The whole ids of the runs that a bulk action is for."""
-        if ("ids" in body) == ("where" in body) or body.keys() >= {"ids", "expect"}:
-            raise Invalid("Give either `ids`, or `where` and perhaps `expect`.")
         if "where" in body:
             ids = queries.page(body["where"], {}, order="asc", expect=body.get("expect"))
             if body["action"] == "delete" and body.get("expect") is None:

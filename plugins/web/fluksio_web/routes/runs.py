@@ -98,16 +98,11 @@ class FlowHistorySchema(StrictSchema):
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
-    queries = queries_of(engine)
+    queries, accepted = queries_of(engine), blueprint.accepted
 
     def annotated(run: Json) -> Json:
         queries.annotate([run])
         return run
-
-    def accepted(runs: list[Json], *, bare: bool = False) -> list[Json]:
-        queries.annotate(runs, new=bare)
-        queries.changed(len(runs))
-        return runs
 
     @blueprint.post("/runs/flows/<name>")
     @blueprint.arguments(SubmitSchema)
