@@ -46,6 +46,20 @@ def test_the_card_shows_the_best_and_starts_another_search(tab, engine):
     assert second["maximize"]
 
 
+def test_searching_again_keeps_whole_floats(tab, engine):
+    name = engine.single(SOURCE, ["score"], INPUTS, params={"layers": 2})
+    space = {"lr": "uniform(1, 5)", "work.layers": [0.5, 1.0]}
+    started = engine.client.search(name, space, maximize="score", trials=1)
+    first = engine.client.wait_search(started["id"], PATIENCE)
+    page = tab.open(f"/compare?group={first['id']}")
+
+    tab.button("Search again").click()
+    tab.button("Start search").click()
+
+    expect(page).not_to_have_url(re.compile(first["id"]))
+    assert repr(engine.client.get_search(tab.view["group"])["space"]) == repr(first["space"])
+
+
 def test_stop_ends_the_search(tab, engine):
     search = started(engine, params={"pause": 60})
     tab.open(f"/compare?group={search}")

@@ -81,6 +81,16 @@ def test_use_draft_runs_the_working_copy_with_its_inputs(tab, engine):
     expect(tab.region("Result")).to_contain_text("[('fresh', 2.5)]")
 
 
+def test_editing_a_default_keeps_its_whole_floats(tab, engine):
+    name = engine.single(ECHO, ["echo:str"], {"cfg:record": {"share": 1.0, "trees": 5}})
+    field = tab.open(f"/runs/new?flow={name}").get_by_label("cfg", exact=True)
+
+    field.fill(field.input_value().replace("5", "7"))
+    tab.button("Run").click()
+
+    expect(tab.region("Result")).to_contain_text("{'share': 1.0, 'trees': 7}")
+
+
 def test_a_rerun_keeps_whole_floats_and_takes_a_name_and_tags(tab, engine):
     name = engine.single(ECHO, ["echo:str"], {"cfg:record": {}}, params={"rate": 0})
     first = engine.run(name, **{"work.rate": 1.0, "cfg": {"a": 2.0, "b": 2}})

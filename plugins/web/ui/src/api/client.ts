@@ -68,6 +68,11 @@ export async function get<T>(path: string, query?: UrlQuery): Promise<T> {
   return read(await request(address(path, query)));
 }
 
+/** For values that a form will send again. */
+export async function getEditable<T>(path: string, query?: UrlQuery): Promise<T> {
+  return read(await request(address(path, query)), keepingFloats);
+}
+
 export async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": session.value?.csrf ?? "" };
   return read(await request(address(path), { method, headers, body: stringify(body) }));
@@ -75,6 +80,8 @@ export async function send<T>(method: string, path: string, body?: unknown): Pro
 
 export const list = async <T>(path: string, query?: UrlQuery) =>
   (await get<Listing<T>>(path, query)).data;
+export const declared = async (path: string, draft: boolean) =>
+  (await getEditable<Listing<Wire.FlowInput>>(path, { draft })).data;
 export const part = encodeURIComponent;
 
 export const api = {
@@ -84,8 +91,7 @@ export const api = {
   signOut: () => send("DELETE", "/session").then(() => session.set(null)),
 
   flows: () => list<Wire.FlowSummary>("/flows"),
-  inputs: (flow: string, draft: boolean) =>
-    list<Wire.FlowInput>(`/flows/${part(flow)}/inputs`, { draft }),
+  inputs: (flow: string, draft: boolean) => declared(`/flows/${part(flow)}/inputs`, draft),
   submit: (flow: string, entry: Wire.Entry, options: SubmitOptions) =>
     send<Wire.Run>("POST", `/runs/flows/${part(flow)}`, { ...entry, ...options, cause: "ui" }),
   sweep: (flow: string, runs: Wire.Entry[], options: SubmitOptions) =>
@@ -100,9 +106,7 @@ export const api = {
     return table;
   },
   run: (id: string) => get<Wire.RunDetail>(`/runs/${part(id)}`),
-  /** A run whose parameters are to be sent again. */
-  runToRepeat: async (id: string) =>
-    read<Wire.Run>(await request(address(`/runs/${part(id)}`)), keepingFloats),
+  runToRepeat: (id: string) => getEditable<Wire.Run>(`/runs/${part(id)}`),
   graph: (id: string) => get<Wire.Graph>(`/runs/${part(id)}/graph`),
   act: (action: Wire.Action, ids: string[]) =>
     send<Wire.Outcome>("POST", "/runs/bulk", { action, ids }),

@@ -1,7 +1,7 @@
-import { ifAbsent, list, part } from "../api/client";
+import { declared, ifAbsent, part } from "../api/client";
 import type { FlowInput } from "../api/types";
 
 /** Each is named `<node>.<setting>`. An engine without the plugin offers none. */
 export function settingsOf(flow: string, draft: boolean): Promise<FlowInput[]> {
-  return list<FlowInput>(`/flows/${part(flow)}/settings`, { draft }).catch(ifAbsent([]));
+  return declared(`/flows/${part(flow)}/settings`, draft).catch(ifAbsent([]));
 }

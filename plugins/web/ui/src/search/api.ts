@@ -1,4 +1,4 @@
-import { get, ifAbsent, part, send } from "../api/client";
+import { get, getEditable, ifAbsent, part, send } from "../api/client";
 import type { Status, Value, Values } from "../api/types";
 
 export type TrialStatus = Status | "pruned" | "no_value" | "deleted";
@@ -37,7 +37,10 @@ export interface SearchOptions {
 
 export const searches = {
   ofGroup: (group: string) =>
-    get<Search[]>("/searches", { group }).then(([search]) => search ?? null, ifAbsent(null)),
+    getEditable<Search[]>("/searches", { group }).then(
+      ([search]) => search ?? null,
+      ifAbsent(null),
+    ),
   options: (flow: string, draft: boolean) =>
     get<SearchOptions>(`/searches/flows/${part(flow)}`, { draft }).catch(ifAbsent(null)),
   start: (flow: string, body: object) =>

@@ -17,10 +17,7 @@ export function rangeText(dimension: Dimension): string {
   }
   const { low, high, step, log, whole } = dimension;
   const numbers = step && !(whole && step === 1) ? [low, high, step] : [low, high];
-  // Without a point, the bounds of a setting that is an int would ask for whole numbers.
-  const point = !whole && high > 1 && numbers.every(Number.isInteger) ? ".0" : "";
-  const texts = numbers.map((number) => exact(number) + point);
-  return `${log ? "log" : whole ? "int" : "uniform"}(${texts.join(", ")})`;
+  return `${log ? "log" : whole ? "int" : "uniform"}(${numbers.map(exact).join(", ")})`;
 }
 
 function readChoices(entry: FlowInput, text: string): Reading {
