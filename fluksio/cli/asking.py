@@ -7,14 +7,9 @@ from typing import Any
 
 from fluksio.cli import Parser
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.inputs import (
-    Inputs,
-    Yielding,
-    refuse_clashes,
-    split_flags,
-    split_values,
-    whole_number,
-)
+from fluksio.cli.flags import Yielding, refuse_clashes, split_flags
+from fluksio.cli.inputs import Inputs
+from fluksio.cli.literals import split_values, whole_number
 from fluksio.cli.syncing import find_before_running, send_before_running
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client, Json

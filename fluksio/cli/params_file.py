@@ -8,7 +8,8 @@ from itertools import count
 from typing import Any
 
 from fluksio.cli.formats import Bare, load
-from fluksio.cli.inputs import NUMERIC, Inputs, float_number, whole_number
+from fluksio.cli.inputs import Inputs
+from fluksio.cli.literals import NUMERIC, float_number, whole_number
 from fluksio.errors import ClientError
 
 MAX_VALUES = 1_000_000  # a few YAML aliases can stand for billions

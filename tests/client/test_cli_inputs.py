@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fluksio.cli.inputs import Flags, Inputs
+from fluksio.cli.flags import Flags
+from fluksio.cli.inputs import Inputs
 from fluksio.errors import ClientError
 from harness import node, port, write_files
 

@@ -77,6 +77,7 @@ def test_each_limit_can_be_moved(serve):
 
 
 def test_the_table_has_each_variable():
-    variables = re.findall(r'"(FLUKSIO_\w+)"', text("fluksio_core/limits.py"))
+    sources = text("fluksio_core/limits.py") + text("plugins/web/fluksio_web/throttle.py")
+    variables = re.findall(r'"(FLUKSIO_\w+)"', sources)
 
     assert variables and [v for v in variables if f"`{v}`" not in text("docs/limits.md")] == []

@@ -9,7 +9,7 @@ from sqlalchemy import Double, bindparam, delete, select, update
 
 from fluksio_core.engine import Engine
 from fluksio_core.errors import NotFound
-from fluksio_core.flows.catalog import same_flow
+from fluksio_core.flows.entry import same_flow
 from fluksio_core.store.database import Now, Row
 from fluksio_core.store.tables import flows
 from fluksio_live.tables import live_flows

@@ -14,7 +14,8 @@ from fluksio.cli.asking import (
     waiting_arguments,
 )
 from fluksio.cli.engines import connect, engine_arguments
-from fluksio.cli.inputs import NUMERIC, Inputs, whole_number
+from fluksio.cli.inputs import Inputs
+from fluksio.cli.literals import NUMERIC, whole_number
 from fluksio.cli.output import count, print_json, warn
 from fluksio.cli.waiting import TimeIsUp, is_to_wait, time_limit, uninterrupted
 from fluksio.errors import ClientError

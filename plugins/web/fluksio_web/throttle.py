@@ -9,8 +9,10 @@ from ipaddress import ip_address
 from flask import Request, Response, g, request
 from werkzeug.exceptions import TooManyRequests
 
-from fluksio_core.limits import MAX_FAILED_SIGN_INS, MAX_SOCKETS
+from fluksio_core.limits import limit
 
+MAX_SOCKETS = limit("FLUKSIO_MAX_SOCKETS", 200, 900)  # each holds one of the server's threads
+MAX_FAILED_SIGN_INS = limit("FLUKSIO_MAX_FAILED_SIGN_INS", 20, 1_000_000)
 WINDOW = 60
 MOST_CLIENTS = 100_000
 

@@ -35,7 +35,9 @@ def find_spec(finder: Finder, name: str, target: Any = None) -> Any:
     return None if path and is_hidden(name, path) else spec
 
 
-def iter_modules(folder: loading.FrozenFolder, prefix: str = "") -> Iterator[tuple[str, bool]]:
+def iter_stored_modules(
+    folder: loading.FrozenFolder, prefix: str = ""
+) -> Iterator[tuple[str, bool]]:
     """What `pkgutil` lists, for code that imports every module of a package."""
     start = f"{folder.folder}/"
     inside = (path[len(start) :] for path in (*loading.frozen, *admitted) if path.startswith(start))
@@ -58,7 +60,7 @@ def before_load(call: Frame) -> None:
             admitted.add(path)
             path = os.path.dirname(path)
     Finder.find_spec = find_spec  # type: ignore[method-assign,assignment]
-    loading.FrozenFolder.iter_modules = iter_modules  # type: ignore[method-assign,assignment]
+    loading.FrozenFolder.iter_modules = iter_stored_modules  # type: ignore[method-assign,assignment]
 
 
 spawned = before_load

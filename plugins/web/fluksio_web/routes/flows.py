@@ -8,8 +8,8 @@ from marshmallow import fields
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
-from fluksio_core.flows.catalog import Entry
 from fluksio_core.flows.checker import refuse_issues
+from fluksio_core.flows.entry import Entry
 from fluksio_core.flows.hiding import hidden
 from fluksio_core.flows.model import Flow
 from fluksio_core.flows.schema import FlowSchema, StrictSchema, Whole, is_text, load_document
