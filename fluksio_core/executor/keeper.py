@@ -6,11 +6,13 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from fluksio_core.errors import Unavailable
 from fluksio_core.executor.leases import Leases
 from fluksio_core.runs.calls import ActiveRun
+from fluksio_core.store.statistics import analyse_outgrown
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
@@ -51,6 +53,13 @@ class Keeper:
             (self._stop_if_cut_off, LEASE_INTERVAL),
             (tidy, TIDY_INTERVAL),
         ]
+        if self._engine.database.shared:
+            jobs.append(
+                (
+                    partial(analyse_outgrown, self._engine.database, self._engine.tables),
+                    TIDY_INTERVAL,
+                )
+            )
         for job, interval in jobs:
             thread = threading.Thread(target=self._repeat, args=(job, interval), daemon=True)
             thread.start()

@@ -13,7 +13,7 @@ import test_run_history
 import test_series
 import test_stopping
 
-from harness import PATIENCE, Served, cli, printed, stream, values_of
+from harness import PATIENCE, Served, cli, eventually, printed, stream, values_of
 
 # Tests and fixtures that are collected here too, and so meet the engine below.
 AGAIN = {
@@ -85,3 +85,14 @@ def test_an_absent_database_is_one_clear_message_without_the_password(new_postgr
     assert refused.stderr.startswith("error: The database")
     assert 'database "absent" does not exist' in refused.stderr
     assert "hunter2" not in refused.stderr
+
+
+def test_the_planner_soon_knows_of_a_large_sweep(engine, url):
+    flow = engine.single("def process(): pass", device="absent")
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("ALTER TABLE runs SET (autovacuum_enabled = false)")
+        connection.execute("ANALYZE runs")
+        engine.client.sweep(flow, [{}] * 10_000)
+
+        known = "SELECT reltuples FROM pg_class WHERE relname = 'runs'"
+        eventually(lambda: connection.execute(known).fetchone()[0] >= 10_000)
