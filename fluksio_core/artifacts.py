@@ -42,6 +42,8 @@ def _storing(verb: str = "written", errors: type[Exception] = Exception) -> Iter
 class Artifacts:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self.beside_scratch = not engine.settings.artifacts
+        """Whether a file is stored by a mere rename."""
 
     @cached_property
     def store(self) -> ArtifactStore:
@@ -56,7 +58,7 @@ class Artifacts:
         """Store a stream, and return its digest and size. If it raises, nothing is stored."""
         with _storing(errors=OSError):
             path = runner.scratch_path(os.fspath(self._engine.scratch))
-            digest, size = runner.spool(blocks, path)
+            digest, size = runner.spool(blocks, path, final=self.beside_scratch)
         if expected not in (None, digest):
             os.unlink(path)
             raise Invalid(f"What arrived is not {expected}. Send it again.")

@@ -34,7 +34,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, BinaryIO, NoReturn
 
 Frame = dict[str, Any]
 
@@ -43,6 +43,8 @@ MAX_MESSAGE = 32 << 20  # until the host names its own
 MAX_WIRE = 80 << 20  # a frame from a worker
 BLOCK = 2 << 20
 WRITE = 1 << 18  # on a virtual machine, larger writes can take ten times as long
+WINDOW = 4 << 20
+SLOW_MEMORY = 800e6  # bytes a second into the page cache; a few times that is usual
 FOLDER = "application/vnd.fluksio.folder+tar"
 # An emission on the tape: 4 * port index + kind, the time, and the number or a JSON text's length.
 EMISSION = struct.Struct("<qdd")
@@ -157,13 +159,41 @@ def is_library(path: str) -> bool:
 # Artifact files
 
 
-def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
+class Writer:
+    """Writes a file in steps. One that is `final` will be synced and kept on this very disk.
+
+    Where memory is scarce or comes from a hypervisor page by page, filling the page cache takes
+    longer than the disk does. A final file then goes there through a few pages that are reused.
+    """
+
+    def __init__(self, file: BinaryIO, final: bool) -> None:
+        self.file, self.final = file, final
+        self.size, self.seconds, self.recycled_from = 0, 0.0, 0
+
+    def write(self, block: memoryview) -> None:
+        for start in range(0, len(block), WRITE):
+            began, window = time.perf_counter(), self.size // WINDOW
+            self.size += self.file.write(block[start : start + WRITE])
+            self.seconds += time.perf_counter() - began
+            if self.final and LINUX and self.size // WINDOW > max(window, 3):
+                self.recycle()
+        if self.final and len(block) > 8 * BLOCK:  # while the block is still being hashed
+            os.fsync(self.file.fileno())
+
+    def recycle(self) -> None:
+        if self.size < self.seconds * SLOW_MEMORY:
+            self.recycled_from = self.recycled_from or self.size
+        if self.recycled_from:
+            os.posix_fadvise(self.file.fileno(), self.recycled_from, 0, os.POSIX_FADV_DONTNEED)
+
+
+def spool(blocks: Iterable[Any], path: str, *, final: bool = False) -> tuple[str, int]:
     """Write a new file and return its digest and size. Large blocks are hashed meanwhile."""
-    sha, size, hashing = hashlib.sha256(), 0, None
+    sha, hashing = hashlib.sha256(), None
     try:
         with open(path, "xb") as file:
+            writer = Writer(file, final)
             for block in blocks:
-                size += len(block)
                 if hashing:
                     hashing.join()
                 if len(block) < BLOCK // 4:
@@ -173,17 +203,14 @@ def spool(blocks: Iterable[Any], path: str) -> tuple[str, int]:
 
                     hashing = Thread(target=sha.update, args=(block,))
                     hashing.start()
-                for start in range(0, len(block), WRITE):
-                    file.write(memoryview(block)[start : start + WRITE])
-                if len(block) > 8 * BLOCK:  # hashing takes longer, so the disk has time to spare
-                    os.fsync(file.fileno())
+                writer.write(memoryview(block))
         if hashing:
             hashing.join()
     except BaseException:
         with suppress(OSError):
             os.unlink(path)
         raise
-    return "sha256:" + sha.hexdigest(), size
+    return "sha256:" + sha.hexdigest(), writer.size
 
 
 def write_once(path: str, content: bytes) -> None:
@@ -252,7 +279,8 @@ def stage_artifact(source: Any, name: str, media_type: str, scratch: str) -> tup
             "Serialize the object first."
         )
     path = scratch_path(scratch)
-    digest, size = spool(blocks, path)
+    final = Call.current is not None and "beside_store" in Call.current.frame
+    digest, size = spool(blocks, path, final=final)
     if isinstance(source, str):
         notify("file_staged", source)
     return path, {"digest": digest, "size": size, "media_type": str(media_type), "name": str(name)}

@@ -66,6 +66,8 @@ class Session:
             "environment": placement.environment,
             "last": not shared or call.position == len(self._run.flow.nodes) - 1,
         }
+        if machine is None and self._run.engine.artifacts.beside_scratch:
+            frame["beside_store"] = True
         if lasting := self._run.lasting:
             frame |= {"lasting": True, "last": True, "scratch": f"{scratch}/{call.node.id}"}
         process, reply = self._call(call, frame, machine, shared=shared)
