@@ -49,10 +49,15 @@ def test_emissions_are_the_same_however_the_tape_is_cut(emitted, cuts):
         engine=SimpleNamespace(hook=SimpleNamespace(node_emitted=lambda **batch: None)),
         flow=SimpleNamespace(name="f"),
         recorder=SimpleNamespace(add_points=lambda series: None),
-        announce=lambda kind, name, values, **details: heard[name].extend(values),
     )
     ports = [Port(name, name, "json", None, True, 0, True) for name in "ab"]
-    emissions = Emissions(SimpleNamespace(run=run, node=SimpleNamespace(name="n", provides=ports)))
+    emissions = Emissions(
+        SimpleNamespace(
+            run=run,
+            node=SimpleNamespace(name="n", provides=ports),
+            announce=lambda port, step, times, values: heard[f"f.{port.name}"].extend(values),
+        )
+    )
     for piece in pieces(b"".join(written), cuts):
         emissions.feed(piece)
     expected = {f"f.{name}": [value for port, value in emitted if port == name] for name in "ab"}

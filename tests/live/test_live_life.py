@@ -40,22 +40,70 @@ def test_values_history_and_the_switch_survive_a_stop_and_a_kill(serve):
     assert not is_alive(pid) and not idle.state()["enabled"]
 
 
-def test_calls_that_are_waiting_go_to_the_newly_published_flow(house):
+STUCK = "__import__('time').sleep(600)"
+
+
+def test_waiting_calls_go_to_the_newly_published_flow_and_meet_at_a_join(house):
     def version(left):
         join = formula("join", ["a", "b"], "both:json", "[a, b]")
         return [formula("left", ["x"], "a", left), formula("right", ["x"], "b", "-x"), join]
 
-    home = house(version("__import__('time').sleep(600)"))
-    for x in range(5):
+    home = house(version(f"{STUCK} if x else 0"))
+    home.post(x=0)
+    home.reaches(both=[0, 0])
+    for x in range(1, 5):
         home.post(x=x)
     home.reaches(b=-4)
+    eventually(lambda: home.node("left")["status"] == "running")
 
     home.publish(version("10 * x"))
     home.post(x=5)
 
     home.reaches(both=[50, -5])
     assert home.history("b") == [-x for x in range(6)]
-    assert home.history("both") == [[10 * x, -x] for x in range(1, 6)]  # 0 was under way
+    assert home.history("both") == [[10 * x, -x] for x in (0, 2, 3, 4, 5)]  # 1 was under way
+
+
+def test_waiting_calls_keep_their_order_and_their_inputs(house):
+    counter = "def process(n):\n    for p in range(n): yield {'p': p}\n    return {'p': 100}"
+
+    def version(expression):
+        inputs = ["p", {"name": "price", "trigger": False}]
+        bill = formula("bill", inputs, "out:json", expression)
+        return [node("count", counter, ["n:int"], ["p"]), bill]
+
+    home = house(version(STUCK))
+    home.post(price=1, n=3)
+    home.reaches(p=100)
+    home.post(price=2)
+    eventually(lambda: home.node("bill")["status"] == "running")
+
+    home.publish(version("[p, price]"))
+
+    eventually(lambda: len(home.history("out")) == 3)
+    assert home.history("out") == [[1, 1], [2, 1], [100, 1]]
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize(
+    "changed",
+    [
+        formula("work", ["other"], "y", "other"),
+        formula("work", [{"name": "x", "interval": 60}], "y", "x"),
+        formula("work", ["x"], "y", "x", params={"key": {"$secret": "unset"}}),
+    ],
+    ids=["rewired", "paced", "out of order"],
+)
+def test_a_node_that_cannot_take_its_waiting_calls_says_so(house, changed):
+    home = house([formula("work", ["x"], "y", STUCK)], {"other": 7})
+    for x in range(4):
+        home.post(x=x)
+    eventually(lambda: home.node("work")["status"] == "running")
+
+    home.publish([changed], {"other": 7})
+
+    eventually(lambda: "were dropped" in home.node("work")["notice"])
+    assert (home.node("work")["dropped"], home.history("y")) == (3, [])
 
 
 @pytest.mark.embedded

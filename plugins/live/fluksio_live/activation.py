@@ -15,7 +15,7 @@ from fluksio_core.interfaces import HERE
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.nodes import check_outputs, perform
 from fluksio_live.calls import LiveCall, LiveRun, Spoken
-from fluksio_live.cascade import Cascade, Turn, Wave
+from fluksio_live.cascade import Cascade, Turn
 from fluksio_live.holds import Holds
 from fluksio_live.journal import Readings
 from fluksio_live.states import NodeState
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 KEPT_SAVES = 1000
-Unmade = dict[Wave, list[str]]
-"""By wave, the names of the nodes whose calls were still waiting when an activation ended."""
 
 
 class Activation:
@@ -45,7 +43,6 @@ class Activation:
         self._holds = Holds(lambda due, work: self._timers.at(due, partial(self._locked, work)))
         self.cascade = Cascade(self.wiring, self.latest, self._holds, self._warn)
         self.ending = False
-        self.unmade: Unmade = {}
         self.confirmed: Standing | None = None
         """The flow as the register has it, once that shows it as active."""
         self.leased_until = 0.0
@@ -78,16 +75,10 @@ class Activation:
             self.latest |= {n: r for n, r in initial.items() if not self.latest.get(n, r).ts}
 
     def trigger(self, node: Node, readings: Readings) -> None:
-        self._locked(partial(self.cascade.wake, [node], readings))
+        self._locked(partial(self.cascade.wake, node, readings))
 
-    def make_up(self, unmade: Unmade) -> None:
-        """Make the calls that the flow's last version left, where nodes and values still fit."""
-        wiring = self.wiring
-        for wave in sorted(unmade, key=lambda wave: wave.number):
-            values = {name: r for name, r in wave.values.items() if name in wiring.ports}
-            if all(wiring.fits(name, reading.value) for name, reading in values.items()):
-                nodes = [self.nodes[name] for name in unmade[wave] if name in self.nodes]
-                self._locked(partial(self.cascade.wake, nodes, values))
+    def take_over(self, earlier: Cascade) -> None:
+        self._locked(partial(self.cascade.take_over, earlier))
 
     def speak(self, call: NodeCall, values: Json, depth: int = 0) -> None:
         """Values by port, which a node gives in the middle of a call or outside any."""
@@ -142,20 +133,20 @@ class Activation:
         call.emissions = Spoken(partial(self.speak, call, depth=turn.wave.depth + 1))
         if self.run.stop.is_set() or not self.leased:
             call.status = "cancelled"
-            self.unmade.setdefault(turn.wave, []).append(node.name)
         else:
             perform(call)
         return call
 
     def _finish(self, call: NodeCall, turn: Turn) -> None:
         node = call.node
+        if call.status == "cancelled":
+            self.cascade.give_up(node, turn, begun=call.started_at is not None)
+            self.states[node.name].running = False
+            return
         readings: Readings = {}
         if call.outputs:
             readings, turn.wave.depth = self._publish(node, call.outputs, turn.wave.depth)
         self.cascade.finish(node, turn.wave, readings)
-        if call.status == "cancelled":
-            self.states[node.name].running = False
-            return
         self.states[node.name].follow(call)
         if call.status == "ok":
             self.run.announce(

@@ -6,10 +6,9 @@ takes its calls in turn, and nodes work side by side. The caller holds the lock.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
 from typing import NamedTuple
 
 from fluksio_core.encoding import Json
@@ -29,6 +28,7 @@ FLOOD = (
     "Messages came faster than the node takes them, so the oldest were dropped. Make it faster, "
     "or give its port an `interval`."
 )
+LOST = "Calls that were waiting were dropped, since the node now has other inputs or an issue."
 
 
 @dataclass(slots=True, eq=False)
@@ -39,7 +39,8 @@ class Wave:
     open: int = 0
     """The bits of the nodes that it has woken, and that have not finished."""
     waiting: list[Node] = field(default_factory=list)
-    number: int = field(default_factory=count().__next__)
+    ended: int = 0
+    """The bits of the nodes whose calls were ended under way."""
 
 
 class Turn(NamedTuple):
@@ -66,17 +67,18 @@ class Cascade:
         self.ready: deque[Node] = deque()
         """Nodes that have a turn and are not at work. The caller takes them from here."""
         self.busy = 0
+        self.unmade: list[tuple[Node, Turn]] = []
+        """The calls that were still waiting when the flow ended, each node's in their order."""
 
     def spread(self, readings: Readings, depth: int) -> None:
         wave = Wave(dict(readings), depth)
         self._wake_consumers(wave, readings, None)
         self._release([wave])
 
-    def wake(self, nodes: Iterable[Node], readings: Readings) -> None:
-        """Call some nodes, with these values in place of the latest."""
+    def wake(self, node: Node, readings: Readings) -> None:
+        """Call one node, with these values in place of the latest."""
         wave = Wave(dict(readings), 0)
-        for node in nodes:
-            self._join(wave, node)
+        self._join(wave, node)
         self._release([wave])
 
     def take(self, node: Node) -> Turn:
@@ -93,6 +95,42 @@ class Cascade:
             self._wake_consumers(wave, readings, node)
         wave.open &= ~self._wiring.bit[node]
         self._release([wave])
+        self._go_on(node)
+
+    def give_up(self, node: Node, turn: Turn, *, begun: bool) -> None:
+        """In place of `finish`, as the flow ends. The nodes after this one go on waiting."""
+        if begun:
+            turn.wave.ended |= self._wiring.bit[node]
+        else:
+            self.unmade.append((node, turn))
+        self._go_on(node)
+
+    def take_over(self, earlier: "Cascade") -> None:
+        """Line up the calls that the flow's last version did not make, with their own inputs."""
+        wiring, waves = self._wiring, dict[Wave, Wave]()
+        for node, turn in earlier.unmade:
+            if turn.wave not in waves:
+                known = (item for item in turn.wave.values.items() if item[0] in wiring.ports)
+                values = {name: r for name, r in known if wiring.fits(name, r.value)}
+                waves[turn.wave] = Wave(values, turn.wave.depth)
+            if heir := self._heir(node):
+                waves[turn.wave].open |= wiring.bit[heir]
+                self._line_up(heir, turn._replace(wave=waves[turn.wave]))
+        for old, wave in waves.items():
+            for node in old.waiting:
+                if not earlier._wiring.ancestors[node] & old.ended and (heir := self._heir(node)):
+                    self._join(wave, heir)
+            self._release([wave])
+        earlier.unmade.clear()
+
+    def _heir(self, earlier: Node) -> Node | None:
+        node = self._wiring.flow.by_id.get(earlier.id)
+        if node and (node in self.out_of_order or node.requires != earlier.requires):
+            self._warn(node, LOST)
+            return None
+        return node
+
+    def _go_on(self, node: Node) -> None:
         line = self._lines[node]
         if line.turns:
             self.ready.append(node)
@@ -113,10 +151,7 @@ class Cascade:
         for name in readings:
             for node, interval, pacing in self._wiring.consumers.get(name, ()):
                 if interval:
-                    later, hold = (
-                        partial(self.wake, [node], {}),
-                        self.holds_back(wave.depth, pacing),
-                    )
+                    later, hold = partial(self.wake, node, {}), self.holds_back(wave.depth, pacing)
                     if not self._holds.passes((node, name), interval, later, hold):
                         continue
                     if pacing:

@@ -12,7 +12,8 @@ from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, Unavailable
 from fluksio_core.flows.model import Flow, Node, secret_names
 from fluksio_core.interfaces import SourceSession
-from fluksio_live.activation import Activation, Unmade
+from fluksio_live.activation import Activation
+from fluksio_live.cascade import Cascade
 from fluksio_live.journal import Reading
 from fluksio_live.outlet import NodeOutlet
 from fluksio_live.post import TOPIC, Inbox, Post
@@ -94,13 +95,15 @@ class Hosting:
                 return
         try:
             if self._register.claim(name):
-                unmade: Unmade = {}
+                last: Cascade | None = None
                 try:
-                    while activation := self._serve(name, wake, unmade):
+                    while activation := self._serve(name, wake, last):
                         # With no lease, another host may have gone on meanwhile.
-                        unmade = activation.unmade if activation.leased else {}
-                    if left := sum(map(len, unmade.values())):
-                        log.warning("Flow %s has stopped with %d calls waiting.", name, left)
+                        last = activation.cascade if activation.leased else None
+                    if last and last.unmade:
+                        log.warning(
+                            "Flow %s stopped with %d calls waiting.", name, len(last.unmade)
+                        )
                 finally:
                     self._register.release(name)
         except Unavailable as error:
@@ -113,7 +116,7 @@ class Hosting:
                 self._changed.notify_all()
             self._engine.announce("flow_state", flow=name, run=None)
 
-    def _serve(self, name: str, wake: threading.Event, unmade: Unmade) -> Activation | None:
+    def _serve(self, name: str, wake: threading.Event, last: Cascade | None) -> Activation | None:
         """Be one activation of the flow, if one is due, and return it when it has ended."""
         standing, confirmed = self._register.find(name), time.monotonic()
         if self._stopped.is_set() or not (standing and standing.enabled):
@@ -121,7 +124,7 @@ class Hosting:
         if not self._register.confirm(name, None):
             return None
         with ExitStack() as cleanup:
-            inbox = self._activate(standing, confirmed, unmade, cleanup)
+            inbox = self._activate(standing, confirmed, last, cleanup)
             run, going = inbox.activation.run, self._register.confirm(name, standing.since)
             inbox.activation.confirmed = self._register.find(name)
             run.announce("flow_state")
@@ -167,7 +170,7 @@ class Hosting:
         return found
 
     def _activate(
-        self, standing: Standing, confirmed: float, unmade: Unmade, cleanup: ExitStack
+        self, standing: Standing, confirmed: float, last: Cascade | None, cleanup: ExitStack
     ) -> Inbox:
         post, wiring, flow = self._post, standing.wiring, standing.wiring.flow
         seen = self._register.seen(flow.name)
@@ -196,7 +199,8 @@ class Hosting:
             if node.name in problems:
                 activation.cascade.out_of_order.add(node)
                 activation.report(node, problems[node.name])
-        activation.make_up(unmade)
+        if last:
+            activation.take_over(last)
         post.catch_up(inbox)
         for node in flow.nodes:
             if node.name not in problems:
