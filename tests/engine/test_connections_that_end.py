@@ -10,6 +10,7 @@ from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
+from flask import request
 
 from embedding import plugin
 from fluksio_core.engine import Engine
@@ -62,11 +63,11 @@ class Stopping:
         arrived, self.go, self.done = (threading.Event() for _ in range(3))
 
         def web_routes(engine, blueprint):
-            @blueprint.get("/slow")
+            @blueprint.post("/slow")
             def slow():
                 arrived.set()
                 self.go.wait(PATIENCE)
-                return engine.fleet.health()
+                return engine.fleet.health() | blueprint.read_body(request)
 
         self.engine = Engine(Settings(home, drain=0), [plugin(web_routes=web_routes)])
         tokens = ApiTokens(self.engine.database)
@@ -78,8 +79,8 @@ class Stopping:
         self.engine.start()
         self.server.start()
         self.client = http.client.HTTPConnection(*self.address, timeout=PATIENCE)
-        headers = {"Authorization": f"Bearer {tokens.mint('test')}"}
-        self.client.request("GET", "/api/v1/slow", headers=headers)
+        headers = {"Authorization": f"Bearer {tokens.mint('test')}", "Content-Length": "2"}
+        self.client.request("POST", "/api/v1/slow", headers=headers)
         assert arrived.wait(PATIENCE)
 
     def stop(self):
@@ -99,6 +100,8 @@ def test_a_request_under_way_is_answered_and_an_idle_client_is_not_waited_for(
         stopping.start()
         assert idle.recv(1) == b""
         served.go.set()
+        time.sleep(0.1)
+        served.client.send(b"{}")
         stopping.join()
 
         assert served.client.getresponse().status == 200

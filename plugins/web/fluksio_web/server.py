@@ -12,7 +12,6 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import filterfalse
 from typing import Any
 
 from flask import Flask
@@ -20,7 +19,7 @@ from gunicorn.config import Config
 from gunicorn.glogging import Logger
 from gunicorn.http import wsgi
 from gunicorn.http.body import LengthReader
-from gunicorn.workers.gthread import ThreadWorker
+from gunicorn.workers.gthread import PollableMethodQueue, ThreadWorker
 
 from fluksio_core.threads import Threads
 
@@ -75,9 +74,13 @@ class Reply(wsgi.Response):  # type: ignore[misc]
         sock.sendall(b"".join(gathered))
 
 
-def _is_socket(connection: Any) -> bool:
-    request = connection.parser and connection.parser.mesg
-    return bool(request) and any(name == "UPGRADE" for name, _ in request.headers)
+class Wakeups(PollableMethodQueue):  # type: ignore[misc]
+    """Stays open for the requests that outlast the server: its number could go to another file."""
+
+    __del__ = PollableMethodQueue.close
+
+    def close(self) -> None:
+        pass
 
 
 def _shut(connections: Iterable[Any], how: int) -> None:
@@ -99,8 +102,10 @@ class Server(ThreadWorker):  # type: ignore[misc]
         super().__init__(0, os.getppid(), [listener], None, 0, config, logger)
         self.wsgi, wsgi.Response = app, Reply
         self.tpool, self.poller = self.get_thread_pool(), selectors.DefaultSelector()
+        self.method_queue = Wakeups()
         self.method_queue.init()
         self._busy: set[Any] = set()
+        self._answering: set[Any] = set()
         self._thread = threading.Thread(target=self.run, name="http", daemon=True)
 
     def start(self) -> None:
@@ -110,7 +115,7 @@ class Server(ThreadWorker):  # type: ignore[misc]
         self.handle_exit(None, None)
         self._thread.join()
         # Requests under way are answered. Sockets notice that the engine has closed, and say so.
-        _shut(filterfalse(_is_socket, list(self._busy)), socket.SHUT_RD)
+        _shut(self._busy - self._answering, socket.SHUT_RD)
         deadline = time.monotonic() + CLOSING_SECONDS
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.002)
@@ -151,4 +156,8 @@ class Server(ThreadWorker):  # type: ignore[misc]
     def handle_request(self, req: Any, conn: Any) -> Any:
         if isinstance(req.body.reader, LengthReader):
             req.body.read = Body(req.body.reader).read
-        return super().handle_request(req, conn)
+        self._answering.add(conn)
+        try:
+            return super().handle_request(req, conn)
+        finally:
+            self._answering.discard(conn)
