@@ -96,9 +96,10 @@ export function Button({ widget }: Props) {
 
 export function Switch({ widget }: Props) {
   const { name, value, disabled, remark, publish } = useControl(widget);
-  const on = Boolean(value);
+  const on = value === true;
+  const fits = value === undefined || typeof value === "boolean";
   return (
-    <Frame {...remark}>
+    <Frame {...remark} hint={fits ? remark.hint : "A switch needs a message that is a bool."}>
       <div class="row">
         <button
           type="button"
@@ -108,7 +109,9 @@ export function Switch({ widget }: Props) {
           disabled={disabled}
           onClick={() => publish(!on)}
         />
-        {value !== undefined && <b aria-hidden="true">{on ? "On" : "Off"}</b>}
+        {value !== undefined && (
+          <b aria-hidden="true">{fits ? (on ? "On" : "Off") : exact(value)}</b>
+        )}
       </div>
     </Frame>
   );

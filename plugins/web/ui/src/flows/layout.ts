@@ -134,11 +134,25 @@ function curve(points: Point[]): string {
   return pieces.join("");
 }
 
+type Detour = { left: number; right: number; floor: number };
+
+/** The sides of two boxes' columns, and the first height below both that is free in between. */
+function detour(from: Rectangle, to: Rectangle, downwards: Rectangle[]): Detour {
+  let [left, right] = [to.x, from.x + from.width];
+  let floor = Math.max(from.y + from.height, to.y + to.height) + ROW_GAP / 2;
+  for (const { x, y, width, height } of downwards)
+    if (x + width > to.x && x < from.x + from.width && y < floor + ROW_GAP / 4) {
+      [left, right] = [Math.min(left, x), Math.max(right, x + width)];
+      floor = Math.max(floor, y + height + ROW_GAP / 2);
+    }
+  return { left, right, floor };
+}
+
 /** Out to the right, back underneath, and in from the left. */
-function loop(start: Point, end: Point, floor: number): string {
-  const [right, left] = [start.x + LOOP, end.x - LOOP];
-  const out = `M${start.x},${start.y}C${right},${start.y} ${right},${floor} ${start.x - LOOP},${floor}`;
-  return `${out}H${end.x + LOOP}C${left},${floor} ${left},${end.y} ${end.x},${end.y}`;
+function loop(start: Point, end: Point, { left, right, floor }: Detour): string {
+  const down = `C${right + LOOP},${start.y} ${right + LOOP},${floor} ${right},${floor}`;
+  const up = `C${left - LOOP},${floor} ${left - LOOP},${end.y} ${left},${end.y}`;
+  return `M${start.x},${start.y}H${right}${down}H${left}${up}H${end.x}`;
 }
 
 export function arrange<B extends Box, L extends Link>(boxes: B[], links: L[]): Layout<B, L> {
@@ -157,21 +171,21 @@ export function arrange<B extends Box, L extends Link>(boxes: B[], links: L[]): 
   const placed = new Map(
     boxes.map((box) => [box.id, { ...box, ...(corners.get(box.id) as Point) }]),
   );
+  const downwards = [...placed.values()].sort((one, other) => one.y - other.y);
 
   function route(link: L): L & Route {
     const [from, to] = [placed.get(link.from) as Rectangle, placed.get(link.to) as Rectangle];
     const via = bends.get(link) ?? [];
-    const floor = Math.max(from.y + from.height, to.y + to.height) + ROW_GAP / 2;
     const [first, last] = [from.y + from.height / 2, to.y + to.height / 2];
-    const leads = span(link) > 0;
+    const back = span(link) > 0 ? undefined : detour(from, to, downwards);
     return {
       ...link,
-      heading: leads ? [via[0]?.y ?? last, via.at(-1)?.y ?? first] : [floor, floor],
+      heading: back ? [back.floor, back.floor] : [via[0]?.y ?? last, via.at(-1)?.y ?? first],
       middle: via[via.length >> 1] ?? { x: (from.x + from.width + to.x) / 2, y: last },
       path(out = from.height / 2, into = to.height / 2) {
         const start = { x: from.x + from.width, y: from.y + out };
         const end = { x: to.x, y: to.y + into };
-        return (leads ? curve([start, ...via, end]) : loop(start, end, floor)) + ARROW;
+        return (back ? loop(start, end, back) : curve([start, ...via, end])) + ARROW;
       },
     };
   }
