@@ -313,6 +313,9 @@ DOUBTFUL = {
         "thread",
         "yield {'x': step}; (t := threading.Thread(target=save, args=[1])).start(); t.join()",
     ),
+    "a callback saves first": ("order", "for back in (save, tell): back(step + 1)"),
+    "a callback emits first": (None, "for back in (tell, save): back(step + 1)"),
+    "it also saves before the loop": (None, "step or save_first(); tell(step); save(step + 1)"),
     "the yield comes first": (None, "yield {'x': step}\n        save(step + 1)"),
     "an inner loop yields first": (
         None,
@@ -329,6 +332,7 @@ def test_a_save_that_may_be_out_of_step_with_its_curves_is_called_so(engine, cas
     helpers = """
     from fluksio import emit
     save = lambda count: save_checkpoint(b"%d" % count)
+    save_first, tell = lambda: save(0), lambda step: emit(x=step)
     signal.signal(10, lambda *arguments: save(1))
 """
     source = f"{LOOP}{helpers}    for step in range(done, 3):\n        {body}\n    assert path"

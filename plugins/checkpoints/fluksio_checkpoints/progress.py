@@ -36,6 +36,9 @@ class Progress:
         self._origin: Json = {"code_changed": False, "doubt": "", "loaded": ""}
         """What each checkpoint owes to the one that this call went on from."""
         self._said: set[str] = set()
+        self._resumed_at: dict[str, int] = {}
+        self._early: set[str] = set()
+        """The places in the code that saved before this call had emitted anything."""
         self._restored = False
         self._listed = 0
         """How many of the node's artifacts have been written with a checkpoint."""
@@ -90,6 +93,7 @@ class Progress:
         for name, (_, end) in spans.items():
             stream = self._streams[name]
             stream.count, stream.last = end, state["last"].get(name, NOTHING)
+        self._resumed_at = {name: stream.count for name, stream in self._streams.items()}
         call.saved[:0] = inheritance.saved
         self._write(state)
 
@@ -99,6 +103,12 @@ class Progress:
             self._offered = None
             self._start_over("it saved a checkpoint before it asked for its last one")
         steps = {name: stream.count for name, stream in self._streams.items()}
+        loud = True
+        if doubt.startswith("at "):  # as in a callback, which may come before the one that emits
+            place, loud = doubt, any(n > self._resumed_at.get(name, 0) for name, n in steps.items())
+            if not loud:  # it may also be a single save before the loop
+                self._early.add(place)
+            doubt = "order" if place in self._early else ""
         steps |= {self._messages[port]: int(count) for port, count in claimed.items()}
         if self._ahead:
             self._forgo(self._ahead)
@@ -112,9 +122,10 @@ class Progress:
             "last": {},
         }
         if doubt and (any(steps.values()) or any(port.stream for port in call.node.provides)):
-            self._say(
-                f"could lose or double a point if it is resumed, as {DOUBTS[doubt]}. {ADVICE}"
-            )
+            if loud:
+                self._say(
+                    f"could lose or double a point if it is resumed, as {DOUBTS[doubt]}. {ADVICE}"
+                )
             self._ahead["doubt"] = doubt
         self._write_if_reached()
 

@@ -15,7 +15,7 @@ from fluksio_core.runtime import runner
 
 
 def doubt(frame: Any) -> str:
-    """The cause, if any: `thread`, `handler` or `order`."""
+    """The cause, if any: `thread`, `handler` or `order`; or `at <place>` if no source tells."""
     stack = []
     while frame and frame.f_code is not runner.Call.run.__code__:
         stack.append(frame)
@@ -25,7 +25,10 @@ def doubt(frame: Any) -> str:
     if set(handlers()) & {frame.f_code for frame in stack}:
         return "handler"
     places = (emits_later(frame.f_code.co_filename, frame.f_lineno) for frame in stack)
-    return "order" if next((later for later in places if later is not None), False) else ""
+    later = next((later for later in places if later is not None), None)
+    if later is None:
+        return f"at {hash(tuple((frame.f_code.co_filename, frame.f_lineno) for frame in stack))}"
+    return "order" if later else ""
 
 
 def handlers() -> Iterator[Any]:
