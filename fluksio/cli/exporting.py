@@ -58,6 +58,8 @@ def export(arguments: Namespace) -> int:
 
 
 def _selectors(arguments: Namespace) -> Json:
+    if arguments.group == "":  # an unset shell variable must not choose every run
+        raise ClientError("--group is empty. Give a sweep's id, or leave it out to export all.")
     for table, names in OWN.items():
         for name in names if table != arguments.table else ():
             if getattr(arguments, name) is not None:

@@ -106,6 +106,15 @@ def test_text_stays_text_in_a_spreadsheet_and_numbers_stay_numbers(engine):
     assert [row["param.x"] for row in rows[::-1]] == [value for value, _ in cells]
 
 
+def test_an_empty_choice_does_not_export_every_run(engine):
+    name, (run,) = echoes(engine, [1])
+    assert engine.client.export_runs(ids=[]) == engine.client.export_metrics(ids=iter([])) == []
+    assert [row["id"] for row in engine.client.export_runs(name, ids=())] == [run.id]
+    for flag in ("--run", "--group"):
+        refused = engine.cli("export", "runs", flag, "")
+        assert (refused.returncode, refused.stdout) == (1, "") and flag in refused.stderr
+
+
 def test_more_ids_than_a_statement_takes_give_the_full_answer(either):
     _, (run,) = echoes(either, [1])
     ids = copies(either, run, 66_000 if either.database else 33_000)

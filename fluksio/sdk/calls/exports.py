@@ -6,15 +6,24 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fluksio.errors import ClientError
 from fluksio.sdk.calls import Calls, Json
 from fluksio.sdk.connection import route, to_json
 from fluksio.sdk.handle import Names, joined
+
+
+def _names_runs(selectors: Json) -> bool:
+    """Unlike the defaults, an empty list is what a search that found nothing gives."""
+    ids = selectors.get("ids")
+    return bool(ids) if isinstance(ids, (str, tuple)) else ids is not None
 
 
 def _selection(selectors: Json) -> Json:
     """For a body, which holds any number of ids where a proxy limits an address."""
     given = {name: value for name, value in selectors.items() if value is not None}
     texts = {k: joined(v) if isinstance(v, Iterable) else str(v) for k, v in given.items()}
+    if _names_runs(selectors) and not texts["ids"]:
+        raise ClientError("No run is named. Name some, or leave `ids` or --run out to export all.")
     return {name: text for name, text in texts.items() if text}
 
 
@@ -22,7 +31,12 @@ class ExportCalls(Calls):
     """Filters are `where`, `status`, `group`, `since` and `until`; `sort` and `order` rank."""
 
     def export_metrics(
-        self, flow: str = "", ids: Names = (), name: Names = "", stride: int = 1, **filters: Any
+        self,
+        flow: str = "",
+        ids: Names = (),
+        name: Names = "",
+        stride: int = 1,
+        **filters: Any,
     ) -> list[Json]:
         """A row per run, series and step. `export_rows` gives them without holding them all."""
         selectors = {"flow": flow, "ids": ids, "name": name, "stride": stride}
@@ -42,6 +56,10 @@ class ExportCalls(Calls):
 
     def export_rows(self, table: str, **selectors: Any) -> Iterator[Json]:
         """The rows of `metrics` or `runs`, as they arrive."""
+        if _names_runs(selectors):
+            selectors["ids"] = list(filter(None, [joined(selectors["ids"])]))
+            if not selectors["ids"]:
+                return
         rest = b""
         for block in self.export_blocks(table, "jsonl", **selectors):
             lines, _, rest = (rest + block).rpartition(b"\n")
