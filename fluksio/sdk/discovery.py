@@ -96,6 +96,16 @@ def lies_in(path: str, top: str) -> bool:
     return path == top or path.startswith(top.rstrip("/") + "/")
 
 
+def _is_wanted(path: str, top: str) -> bool:
+    """Whether it lies in `top`, but not in an earlier run's code that `checkout` wrote there."""
+    if not lies_in(path, top):
+        return False
+    while (path := os.path.dirname(path)) != top and lies_in(path, top):
+        if os.path.exists(f"{path}/.run/run.json"):
+            return False
+    return True
+
+
 def declaring_modules(
     sources: dict[str, bytes], top: str
 ) -> tuple[dict[str, Module], dict[str, str]]:
@@ -118,8 +128,10 @@ def declaring_modules(
             break
         for name, path in found:
             makers.setdefault(name, set()).add(path)
-    declaring = {p: m for p, m in sorted(modules.items()) if lies_in(p, top) and m.declares(makers)}
-    return declaring, {path: broken[path] for path in sorted(broken) if lies_in(path, top)}
+    declaring = {
+        p: m for p, m in sorted(modules.items()) if m.declares(makers) and _is_wanted(p, top)
+    }
+    return declaring, {path: broken[path] for path in sorted(broken) if _is_wanted(path, top)}
 
 
 def import_name(path: str, root: str, *, in_package: bool = False) -> tuple[str, str]:

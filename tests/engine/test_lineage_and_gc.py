@@ -78,7 +78,7 @@ def test_lineage_names_who_made_it_and_each_way_of_using_it(engine, name):
     )
     set_to = engine.run(engine.single("def process(start): pass", params={"start": model}))
 
-    lineage = engine.client.lineage(model["digest"])
+    lineage = engine.client.lineage(model)
 
     handed = ("input", "hand", "model")
     assert roles(lineage["made_by"]) == {made.id: [("made", "make", "model")]}
@@ -163,6 +163,7 @@ def test_gc_keeps_what_a_running_node_has_saved(engine, tmp_path):
 def test_gc_is_for_admins_and_checks_its_input(engine):
     token = engine.http("POST", "/tokens", {"name": "member", "role": "member"}).json["token"]
     assert engine.http("POST", "/gc", {}, {"Authorization": f"Bearer {token}"}).status == 403
+    assert "'7' needs a unit" in engine.cli("gc", "--older-than", "7").stderr
     for age in (-1, "soon", "NaN"):
         refusal = engine.http("POST", "/gc", {"older_than": age})
         assert (refusal.status, refusal.json["detail"][:10]) == (422, "older_than")

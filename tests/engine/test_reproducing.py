@@ -293,6 +293,15 @@ def test_checkout_writes_the_code_that_ran_and_overwrites_nothing(engine, name, 
     assert contents(tmp_path) == before
 
 
+def test_a_checkout_inside_the_project_declares_no_second_flow(engine, name, project):
+    engine.client.checkout(engine.run(name).id, project / "then")
+
+    synced = engine.cli("sync", cwd=project)
+
+    assert (synced.returncode, synced.stderr) == (0, "")
+    assert name in engine.cli("sync", "--dry-run", cwd=project / "then").stdout
+
+
 def test_code_from_beside_the_project_stays_inside_the_archive(engine, name, tmp_path):
     source = f"""
         import sys

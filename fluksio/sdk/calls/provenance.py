@@ -36,8 +36,9 @@ class ProvenanceCalls(Calls):
         _write_new(os.fspath(folder), files)
         return sorted(files)
 
-    def lineage(self, digest: str, limit: int = 50, offset: int = 0) -> Json:
+    def lineage(self, digest: str | Json, limit: int = 50, offset: int = 0) -> Json:
         """The runs that made an artifact and those that used it, newest first."""
+        digest = digest if isinstance(digest, str) else str(digest["digest"])
         return self._object("GET", "artifacts", digest, "lineage", limit=limit, offset=offset)
 
     def gc(self, *, dry_run: bool = False, older_than: float | None = None) -> Json:

@@ -23,6 +23,13 @@ def _seconds(text: str) -> float:
     return float(match[1]) * UNITS[match[2]]
 
 
+def _age(text: str) -> float:
+    seconds = _seconds(text)
+    if seconds and text.strip()[-1].isdigit():  # whoever means days would lose files
+        raise ArgumentTypeError(f"'{text}' needs a unit, as in 90s, 30m, 12h or 7d")
+    return seconds
+
+
 def reproduce_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     parser.epilog = f"Exits with 1 if the new run fails, and {NOT_THE_SAME} if its result differs."
@@ -116,7 +123,7 @@ def lineage(arguments: Namespace) -> int:
 def gc_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--dry-run", action="store_true", help="say what would be freed, and delete nothing")
-    add("--older-than", type=_seconds, metavar="T", help="keep what was saved within T (1h)")
+    add("--older-than", type=_age, metavar="T", help="keep what was saved within T (1h)")
     engine_arguments(parser)
 
 
