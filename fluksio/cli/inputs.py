@@ -12,6 +12,7 @@ from fluksio.cli.literals import (
     float_number,
     int_or_float,
     json_or_word,
+    number_or_json,
     split_items,
     whole_number,
 )
@@ -27,6 +28,7 @@ WANTED = {
     "int": "a whole number such as 100 or 1e4",
     "number": "a number such as 3, 0.05 or 1e-3",
     "bool": "true or false",
+    "anything": "one number, a word or JSON, such as '\"007\"' for digits as text",
     "secret": 'a secret\'s name as \'{"$secret": "name"}\'',
     "record": "a JSON object such as '{\"a\": 1}'",
     "list": "a JSON array such as '[1, 2]'",
@@ -110,11 +112,13 @@ class Inputs:
         dtype = dtype or spec["dtype"]
         if name not in self.specs and dtype != "str" and text.strip() in ("null", "None"):
             return None
+        if name not in self.specs and spec["dtype"] == dtype == "json":
+            dtype = "anything"
         try:
             return self._parse(text, dtype, spec["item"])
         except (ValueError, KeyError, RecursionError):
             wanted = WANTED.get("artifact" if dtype == "image" else dtype, "JSON")
-            listed = "," in text and dtype in (*NUMERIC, "bool")
+            listed = "," in text and dtype in (*NUMERIC, "bool", "anything")
             hint = f" For a run per value: `fluksio sweep --param {name}=A,B`." if listed else ""
             given = "the secret itself" if dtype == "secret" else f"'{text}'"
             raise ClientError(f"{self._called(name)} takes {wanted}, not {given}.{hint}") from None
@@ -128,6 +132,8 @@ class Inputs:
             return whole_number(text)
         if dtype == "number":
             return int_or_float(text)
+        if dtype == "anything":
+            return number_or_json(text)
         if dtype == "bool":
             return BOOLEANS[text.strip().lower()]
         if dtype in ("artifact", "image") and not text.startswith("{"):

@@ -7,6 +7,8 @@ from typing import Any
 NUMERIC = ("int", "float", "number")  # the last is a setting that is an int, but need not be
 PYTHON_WORDS = {"True": True, "False": False, "None": None}
 NUMBER = re.compile(r"[-+]?[\d_.]+(e[-+]?\d{1,3})?", re.IGNORECASE)
+NOT_FINITE = re.compile(r"[-+]?(inf|nan)", re.IGNORECASE)
+LEADING_ZERO = re.compile(r"0\d")
 # 10.000 is ten thousand to some; and in 0,05 or 1,000 the comma does not make a list.
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.000")
 COMMA_IN_NUMBER = re.compile(r"(?<![\d.])(0|[1-9]\d*),0\d")
@@ -63,6 +65,19 @@ def int_or_float(text: str) -> float:
     number = float_number(text)
     pointed = "." in text and "e" not in text.lower() and not THOUSANDS.fullmatch(text.strip())
     return whole_number(text) if number.is_integer() and not pointed else number
+
+
+def number_or_json(text: str) -> Any:
+    """For a setting that is None, and so has no type to go by."""
+    parts = [part.strip() for part in text.split(",")]
+    if not all(NUMBER.fullmatch(part) or NOT_FINITE.fullmatch(part) for part in parts):
+        return json_or_word(text)
+    if parts[1:] or LEADING_ZERO.match(parts[0]):
+        raise ValueError
+    try:
+        return json_or_word(text) if NUMBER.fullmatch(parts[0]) else float(text)
+    except ValueError:  # such as .5
+        return int_or_float(text)
 
 
 def json_or_word(text: str) -> Any:

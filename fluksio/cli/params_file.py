@@ -51,8 +51,12 @@ class Reader:
             name = str(key).replace("-", "_")
             if isinstance(entry, dict) and name not in self._inputs.specs and "." not in name:
                 yield from ((f"{name}.{k}".replace("-", "_"), v) for k, v in entry.items())
-            else:
+            elif entry is not None or not self._is_node(name):  # all its lines are commented out
                 yield name, entry
+
+    def _is_node(self, name: str) -> bool:
+        inputs = self._inputs
+        return name not in inputs.specs and any(s.startswith(f"{name}.") for s in inputs.settings)
 
     def values(self, name: str, entry: Any, *, lists: bool) -> list[Any]:
         own_seed = name == "seed" and name not in self._inputs.specs

@@ -75,7 +75,14 @@ def _is_json(value: Any) -> bool:
         json.dumps(value)
     except (TypeError, ValueError):
         return False
-    return True
+    return _has_text_keys(value)
+
+
+def _has_text_keys(value: Any) -> bool:
+    """Or an override of it would reach the node with "0" where the code looks for 0."""
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _has_text_keys(item) for key, item in value.items())
+    return not isinstance(value, (list, tuple)) or all(map(_has_text_keys, value))
 
 
 def _code(used: Use, pickles: dict[str, bytes]) -> Json:

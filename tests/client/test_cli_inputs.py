@@ -217,3 +217,28 @@ def test_any_text_gives_the_dtype_or_a_message(kind, text):
         assert "'x'" in str(error) or "x=" in str(error)
     else:
         assert {type(value) for value in values} == {kind[1]}
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        (".5", 0.5),
+        ("-inf", float("-inf")),
+        ("3", 3),
+        ("1.0", 1.0),
+        ("none", "none"),
+        ('"007"', "007"),
+        ("[1, 2]", [1, 2]),
+        ("007", "digits as text"),
+        ("1e-3,1e-2", "fluksio sweep"),
+    ],
+)
+def test_a_setting_that_is_none_takes_numbers_as_people_write_them(text, meant):
+    settings = [{"spec": {"name": "fit.decay", "dtype": "json", "item": None}}]
+    inputs = Inputs("f", [], pytest.fail, lambda: settings)
+    if text in ("007", "1e-3,1e-2"):
+        with pytest.raises(ClientError, match=meant):
+            inputs.value("fit.decay", text)
+    else:
+        assert repr(inputs.value("fit.decay", text)) == repr(meant)
+        assert repr(inputs.values("fit.decay", f"{text},1")) == repr([meant, 1])

@@ -113,3 +113,9 @@ def test_flags_beat_files_and_a_list_is_an_axis_of_a_sweep(engine, name, tmp_pat
         for dropout in (0.1, 0.2)
     ]
     assert "gone.json: No such file" in engine.cli("run", name, "--params", "gone.json").stderr
+
+
+def test_a_node_whose_settings_are_all_commented_out_changes_nothing(read):
+    assert read("yaml", "lr: 1\nfit:\n  # dropout: 0.2\n") == {"lr": 1.0}
+    with pytest.raises(ClientError, match="no input 'fti'"):
+        read("yaml", "fti:\n")

@@ -71,6 +71,22 @@ def test_an_override_that_equals_an_outdated_default_is_passed(engine, name, tmp
     assert outs == [0.75, 0.1, 0.75]
 
 
+@pytest.mark.embedded
+def test_a_default_whose_keys_json_would_change_is_no_setting(engine, name, tmp_path):
+    write_files(tmp_path, {"flows.py": PROJECT % ("0.1, weights={0: 1.0}", name)})
+    engine.sync(tmp_path)
+
+    with pytest.raises(ApiError, match="Its settings are: dropout"):
+        engine.client.submit(name, {"fit.weights": {0: 5.0}})
+
+
+@pytest.mark.embedded
+def test_a_misspelt_range_is_not_taken_for_text(engine, tuned):
+    ranges = ["--set=fit.dropout=log(0.1,1)", "--set=fit.extra=loguniform(0.1,1)"]
+    refused = engine.cli("search", tuned, *ranges, "--minimize", "base")
+    assert refused.returncode == 1 and "'fit.extra' is not usable" in refused.stderr
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

@@ -54,7 +54,7 @@ def _read_range(inputs: Inputs, name: str, text: str) -> list[Any] | None:
     if call and call[1] == "choice":
         return inputs.values(name, call[2])
     dtype = inputs.spec(name)["dtype"]
-    if (call and dtype == "json") or (dtype in NUMERIC and LIKE_A_RANGE.fullmatch(text)):
+    if dtype in (*NUMERIC, "json") and LIKE_A_RANGE.fullmatch(text):
         return [Range(text)]
     return None
 

@@ -16,13 +16,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     with connect(arguments) as client:
         nodes = client.usage(arguments.run)
+        records = [] if nodes else client.run(arguments.run)["nodes"]
+    sources = {record["cached_from"] for record in records if record["cached_from"]}
     if arguments.json:
         print_json(nodes)
     elif nodes:
         header = ["node", "mean CPU", "peak memory", "mean GPU", "peak GPU memory"]
         print_table(header, list(map(_row, nodes)))
     else:
-        print(f"Run {arguments.run} has no samples. A node gets its first after a second.")
+        print(f"Run {arguments.run} has no samples. A node has some if it executes for a second.")
+        for source in sorted(sources):
+            print(f"It has cached nodes from run {source}, which may have some.")
     return 0
 
 
