@@ -60,6 +60,25 @@ def test_a_dashboard_is_made_published_and_deleted(tab, engine, train):
     expect(page.get_by_role("link", name="Büro 2")).to_have_count(0)
 
 
+def test_the_editor_stores_no_value_that_was_not_entered(tab, engine, name):
+    slider = widget("slider", "level", target="house.level", min=0.0, max=10.0)
+    button = widget("button", "go", target="house.config", value={"share": 1.0})
+    page = tab.open(publish(engine, name, slider, button) + "?edit=1")
+    tab.button("Arrange level").press("Enter")
+    page.get_by_label("Title", exact=True).fill("Level")
+    most = page.get_by_label("Max")
+
+    most.clear()
+    most.press_sequentially("2,500")
+    tab.button("Publish").click()
+
+    expect(most).to_be_focused()
+    tab.button("Arrange go").press("Enter")
+    save(tab)
+    level, go = (w["config"] for w in engine.client.get_dashboard(name, draft=True)["widgets"])
+    assert (level["max"], repr(go["value"])) == (10, "{'share': 1.0}")
+
+
 def test_widgets_are_moved_and_resized_and_others_make_room(tab, engine, name):
     page = tab.open(publish(engine, name, note("a", 0, 0, 4, 2), note("b", 4, 0, 4, 2)) + "?edit=1")
     first = tab.button("Arrange a")

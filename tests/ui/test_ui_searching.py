@@ -46,7 +46,7 @@ def test_the_card_shows_the_best_and_starts_another_search(tab, engine):
     assert second["maximize"]
 
 
-def test_searching_again_keeps_whole_floats(tab, engine):
+def test_searching_again_keeps_whole_floats_and_reads_words_as_choices(tab, engine):
     name = engine.single(SOURCE, ["score"], INPUTS, params={"layers": 2})
     space = {"lr": "uniform(1, 5)", "work.layers": [0.5, 1.0]}
     started = engine.client.search(name, space, maximize="score", trials=1)
@@ -54,10 +54,13 @@ def test_searching_again_keeps_whole_floats(tab, engine):
     page = tab.open(f"/compare?group={first['id']}")
 
     tab.button("Search again").click()
+    page.get_by_label("optimizer", exact=True).fill("sgd,adam")
     tab.button("Start search").click()
 
     expect(page).not_to_have_url(re.compile(first["id"]))
-    assert repr(engine.client.get_search(tab.view["group"])["space"]) == repr(first["space"])
+    space = engine.client.get_search(tab.view["group"])["space"]
+    assert space.pop("optimizer") == {"choices": ["sgd", "adam"]}
+    assert repr(space) == repr(first["space"])
 
 
 def test_stop_ends_the_search(tab, engine):

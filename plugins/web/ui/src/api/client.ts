@@ -55,7 +55,7 @@ function exactNumber(text: string): number | bigint {
 }
 
 /** As a JavaScript number, 1.0 would go back to the engine as the integer 1. */
-function keepingFloats(text: string): unknown {
+export function keepingFloats(text: string): unknown {
   const isWholeFloat = !isInteger(text) && Number.isInteger(Number(text));
   return isWholeFloat ? new LosslessNumber(text) : exactNumber(text);
 }
@@ -73,9 +73,14 @@ export async function getEditable<T>(path: string, query?: UrlQuery): Promise<T>
   return read(await request(address(path, query)), keepingFloats);
 }
 
-export async function send<T>(method: string, path: string, body?: unknown): Promise<T> {
+export async function send<T>(
+  method: string,
+  path: string,
+  body?: unknown,
+  number?: (text: string) => unknown,
+): Promise<T> {
   const headers = { "Content-Type": "application/json", "X-CSRF-Token": session.value?.csrf ?? "" };
-  return read(await request(address(path), { method, headers, body: stringify(body) }));
+  return read(await request(address(path), { method, headers, body: stringify(body) }), number);
 }
 
 export const list = async <T>(path: string, query?: UrlQuery) =>

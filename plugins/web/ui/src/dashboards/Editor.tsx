@@ -69,6 +69,8 @@ export function Editor({ dashboard: opened, ids }: { dashboard: Dashboard; ids: 
   const update = (widget: Widget) =>
     edit({ widgets: widgets.map((other) => (other.id === widget.id ? widget : other)) });
   const sending = (request: () => Promise<unknown>) => () => {
+    const mistyped = document.querySelector<HTMLElement>("aside [aria-invalid=true]");
+    if (mistyped) return mistyped.focus();
     setSent(widgets);
     request();
   };

@@ -1,4 +1,5 @@
-import { get, list, part, send, type UrlQuery } from "../api/client";
+import { isLosslessNumber } from "lossless-json";
+import { get, getEditable, keepingFloats, list, part, send, type UrlQuery } from "../api/client";
 import type { Run, Value } from "../api/types";
 import { flows } from "../flows/api";
 import type { RunValues } from "../flows/types";
@@ -96,15 +97,27 @@ export interface Point {
 
 const one = (name: string) => `/dashboards/${part(name)}`;
 
+/** What a control sends keeps its whole floats. The other numbers are computed with. */
+function usable(dashboard: Dashboard): Dashboard {
+  for (const { config } of dashboard.widgets)
+    for (const [key, setting] of Object.entries(config))
+      if (key !== "value" && isLosslessNumber(setting))
+        Object.assign(config, { [key]: Number(setting.value) });
+  return dashboard;
+}
+
+const change = (method: string, path: string, body: unknown) =>
+  send<Dashboard>(method, path, body, keepingFloats).then(usable);
+
 export const dashboards = {
   all: () => list<Summary>("/dashboards"),
-  get: (name: string, draft: boolean) => get<Dashboard>(one(name), { draft: draft || undefined }),
+  get: (name: string, draft: boolean) =>
+    getEditable<Dashboard>(one(name), { draft: draft || undefined }).then(usable),
   create: (name: string, title: string) => send<Dashboard>("POST", one(name), { title }),
-  save: (dashboard: Dashboard) => send<Dashboard>("PUT", one(dashboard.name), dashboard),
-  publish: ({ name, version }: Dashboard) =>
-    send<Dashboard>("POST", `${one(name)}/publish`, { version }),
+  save: (dashboard: Dashboard) => change("PUT", one(dashboard.name), dashboard),
+  publish: ({ name, version }: Dashboard) => change("POST", `${one(name)}/publish`, { version }),
   discard: ({ name, version }: Dashboard) =>
-    send<Dashboard>("POST", `${one(name)}/discard-draft`, { version }),
+    change("POST", `${one(name)}/discard-draft`, { version }),
   remove: (name: string) => send("DELETE", one(name)),
   fromFlow: (flow: string) => send<Dashboard>("POST", `/dashboards/from-flow/${part(flow)}`),
   bindable: () => list<Bindable>("/dashboards/bindable-messages"),

@@ -182,7 +182,10 @@ export function Input({ widget }: Props) {
 export function Dropdown({ widget }: Props) {
   const { name, value, disabled, remark, publish } = useControl(widget);
   const options = widget.config.options ?? [];
-  const same = (other: Value) => textOf("json", other) === textOf("json", value);
+  // A value from the socket has lost the point of its 1.0.
+  const loosely = (some: Value | undefined) =>
+    textOf("json", some).replace(/(".*?")|\.0(?!\d)/g, "$1");
+  const same = (other: Value) => loosely(other) === loosely(value);
   const current = options.findIndex((option) => same(option.value));
   return (
     <Frame {...remark}>

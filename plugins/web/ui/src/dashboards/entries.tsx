@@ -1,6 +1,7 @@
 /** The fields of a widget's settings. Each keeps what is typed while that is not yet a value. */
 import { parse } from "lossless-json";
 import { useId, useState } from "preact/hooks";
+import { keepingFloats } from "../api/client";
 import type { Value } from "../api/types";
 import { Field } from "../parts/forms";
 import { textOf } from "../submit/fields";
@@ -26,12 +27,15 @@ interface ParsedProps<T> extends Omit<EntryProps<T>, "value"> {
 
 export function ParsedEntry<T>({ initial, read, onValue, ...rest }: ParsedProps<T>) {
   const [{ text, error }, setTyped] = useState({ text: initial, error: "" });
+  const [before] = useState(initial);
+  const give = (text: string) => onValue(text.trim() ? read(text) : undefined);
   function type(text: string) {
     try {
-      onValue(text.trim() ? read(text) : undefined);
+      give(text);
       setTyped({ text, error: "" });
     } catch (problem) {
       setTyped({ text, error: (problem as Error).message });
+      give(before); // not the 2 that was typed on the way to 2,500
     }
   }
   return <Field {...rest} value={text} error={error} onText={type} />;
@@ -50,9 +54,7 @@ export function NumberEntry({ value, ...rest }: EntryProps<number>) {
 export function readValue(dtype: string | undefined, text: string): Value {
   if (dtype === "str") return text;
   try {
-    return parse(text, null, (digits) =>
-      /^-?\d{16,}$/.test(digits) ? BigInt(digits) : Number(digits),
-    ) as Value;
+    return parse(text, null, keepingFloats) as Value;
   } catch {
     return text;
   }

@@ -5,6 +5,7 @@ import type { FlowInput } from "../api/types";
 import { href, navigate } from "../app/address";
 import { exact } from "../app/format";
 import { Overrides, useOverrides } from "../overrides/Overrides";
+import { readSetting } from "../overrides/reading";
 import { Field, Form, Select } from "../parts/forms";
 import { Notice } from "../parts/states";
 import { type Reading, readField, textOf } from "../submit/fields";
@@ -45,17 +46,20 @@ export function SearchForm({ flow, draft, declared, options, like, onStarted }: 
   const [prune, setPrune] = useState(like?.prune ?? "");
   const [sent, setSent] = useState(false);
   const { attempt, busy, error } = useChange();
+  // A text that the earlier search kept fixed stays one value, commas and all.
+  const read = (entry: FlowInput, text: string) =>
+    (text === like?.params[entry.spec.name] ? readSetting : readRange)(entry, text);
   const overrides = useOverrides(flow, draft, {
     like: like?.params,
     texts: typed,
-    read: readRange,
+    read,
   });
 
   const fields = declared.map((input) => {
     const { name, dtype } = input.spec;
     const text = typed[name] ?? textOf(dtype, like?.params[name] ?? input.initial);
     const untouched = !text.trim() ? dtype !== "str" : text === textOf(dtype, input.initial);
-    return { input, text, reading: untouched ? readField(input, text) : readRange(input, text) };
+    return { input, text, reading: untouched ? readField(input, text) : read(input, text) };
   });
   const numbers = COUNTS.map(({ name }) => readCount(name, counts[name]));
   const readings = [...fields.map(({ reading }) => reading), ...overrides.readings];

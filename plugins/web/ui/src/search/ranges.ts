@@ -38,6 +38,7 @@ export function readRange(entry: FlowInput, text: string): Reading {
   const [, kind, inner = ""] = text.trim().match(/^(\w+)\s*\((.*)\)$/s) ?? [];
   if (kind === "choice") return readChoices(entry, inner);
   if (kind && [...NUMERIC, "json"].includes(dtype)) return { name, values: [new Range(text)] };
+  if (dtype === "str" && text.includes(",")) return readChoices(entry, text);
   return readSetting(entry, text);
 }
 
