@@ -231,7 +231,46 @@ def test_files_outside_the_snapshot_are_guarded_and_reported(engine, name, tmp_p
 
     assert list(differing(report["data"])) == ["generated.py", "script.py"]
     assert report["same"]["code"] is None
-    assert "script.py came from the working tree" in report["unknown"][0]
+    assert "script.py was not the stored code" in report["unknown"][0]
+
+
+COPYING = """
+    from fluksio import Flow, node
+
+    @node(provides="y")
+    def work():
+        with open("data.txt") as data, open("out.txt", "w") as out:
+            return out.write(data.read())
+
+    flow = Flow(%r, nodes=[work])
+"""
+
+
+@pytest.mark.embedded
+def test_a_run_of_a_project_that_has_moved_is_reproduced_in_its_new_place(engine, name, tmp_path):
+    write_files(tmp_path / "old", {"flows.py": COPYING % name, "data.txt": "abc"})
+    engine.sync(tmp_path / "old")
+    run, new = engine.run(name), (tmp_path / "old").rename(tmp_path / "new")
+    assert f"in {tmp_path / 'old'}, not here" in engine.cli("reproduce", run.id, cwd=new).stderr
+
+    engine.sync(new)
+
+    again, report = reproduced(engine, run)
+    assert (again.result, report["same"]["data"]) == ({"y": 3}, True)
+    (new / "out.txt").write_text("precious")
+    with pytest.raises(ApiError, match=f"out.txt in {new}"):
+        engine.client.reproduce(run.id)
+
+
+@pytest.mark.embedded
+def test_a_run_whose_writes_are_no_longer_known_overwrites_nothing(engine, name, tmp_path):
+    write_files(tmp_path, {"flows.py": COPYING % name, "data.txt": "abc"})
+    engine.sync(tmp_path)
+    first, second = engine.run(name), engine.run(name)
+    engine.client.delete(first.id)
+
+    with pytest.raises(ApiError, match=r"is not known\. .*`--overwrite`"):
+        engine.client.reproduce(second.id)
 
 
 def test_a_workers_packages_are_its_own(engine, name, agent, box):

@@ -191,7 +191,7 @@ class Record:
             gaps.append(f"{of} {listing(nodes, 5)} may have lost or doubled a point in resuming.")
         if names := self.strayed():
             gaps.append(
-                f"{of} {listing(names, 5)} came from the working tree and was not the stored "
-                "code, because it was opened as a file or by another program."
+                f"{of} {listing(names, 5)} was not the stored code in the working tree. The "
+                "code opens or names it, so a node or another program may have read it there."
             )
         return gaps

@@ -3,12 +3,13 @@
 import json
 import os
 import socket
+from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 
 from sqlalchemy import bindparam, select
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import Conflict, Invalid, listing
+from fluksio_core.errors import Conflict, Invalid, NotFound, listing
 from fluksio_core.flows.model import Flow
 from fluksio_core.interfaces import HERE
 from fluksio_core.runs.history import PENDING, present
@@ -31,11 +32,8 @@ def reproduce(record: Record, actor: str, *, overwrite: bool) -> Json:
     if row["status"] in PENDING:
         raise Invalid(f"Run {record.id} is still {row['status']}. Wait for it, or cancel it.")
     record.require_code()
-    if names := not overwrite and endangered(record):
-        raise Conflict(
-            f"Run {record.id} wrote {listing(names, 5)} in its project, and would do so again "
-            "over what is there now. Move that away, or reproduce with `--overwrite`."
-        )
+    if not overwrite:
+        _refuse_overwriting(record)
 
     def note(tx: Transaction, new: list[Row]) -> None:
         tx.upsert(reproductions, [{"run_id": run["id"], "original": record.id} for run in new])
@@ -57,20 +55,50 @@ def _pinned(record: Record) -> Flow:
         if kind == "module" or name.endswith(tuple(EXTENSION_SUFFIXES))
     }
     pin = {"snapshot": record.snapshot, "commit": record.row["origin_commit"], "pinned": True}
+    pin["root"] = folder_of(record)
     document = record.flow.document | {"origin": origin | pin | {"sealed": sorted(unstored)}}
     return record.engine.catalog.keep(document)
 
 
-def endangered(record: Record) -> list[str]:
+def _is_here(origin: Json | None) -> bool:
+    return bool(origin and origin["host"] == socket.gethostname() and os.path.isdir(origin["root"]))
+
+
+def folder_of(record: Record) -> str:
+    """Where a reproduction runs: the run's folder or, if that is gone, the flow's present one."""
+    if not (origin := record.flow.origin):
+        return ""
+    if origin["host"] == socket.gethostname() and not _is_here(origin):
+        with suppress(NotFound):
+            latest = record.engine.catalog.get(record.flow.name).working["origin"]
+            origin = latest if _is_here(latest) else origin
+    return str(origin["root"])
+
+
+def _refuse_overwriting(record: Record) -> None:
+    folder = folder_of(record)
+    if not (record.flow.origin and _is_here(record.flow.origin | {"root": folder})):
+        return
+    if names := _endangered(record, folder):
+        raise Conflict(
+            f"Run {record.id} wrote {listing(names, 5)} in {folder}, and would do so again "
+            "over what is there now. Move that away, or reproduce with `--overwrite`."
+        )
+    if nodes := [node for node, execution in record.executions.items() if execution.deleted]:
+        raise Conflict(
+            f"In run {record.id}, {listing(nodes, 5)} came from the cache of a run that was "
+            f"deleted, so which files it writes in {folder} is not known. If none of them matters, "
+            "reproduce with `--overwrite`."
+        )
+
+
+def _endangered(record: Record, folder: str) -> list[str]:
     """The project's files that the run wrote, and that something else has changed since."""
-    origin = record.flow.origin
-    if origin is None or origin["host"] != socket.gethostname():
-        return []
     unchanged: dict[str, bool] = {}  # several nodes may have written one file in turn
     for execution in record.executions.values():
         for kind, name, state in execution.dependencies or ():
             if kind == "output" and execution.worker == HERE.worker and not os.path.isabs(name):
-                changed = has_changed(os.path.join(record.root, name), state)
+                changed = has_changed(os.path.join(folder, name), state)
                 unchanged[name] = unchanged.get(name) or not changed
     return sorted(name for name, same in unchanged.items() if not same)
 
@@ -84,6 +112,7 @@ def summary(record: Record) -> Json:
         "run": record.id,
         "flow_version": record.row["flow_version"],
         "snapshot": record.snapshot,
+        "folder": folder_of(record),
         "files": sorted(record.files),
         "environments": record.environments(),
         "data": sorted(read | folders),

@@ -1,13 +1,15 @@
 """`fluksio reproduce`, `diff`, `checkout`, `lineage` and `gc`."""
 
+import os
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import redirect_stdout
 
 from fluksio.cli.engines import connect, engine_arguments, one_run_arguments
-from fluksio.cli.output import Json, count, print_json, report, size
+from fluksio.cli.output import Json, count, print_json, report, size, warn
 from fluksio.errors import ClientError
+from fluksio.sdk.discovery import lies_in
 from fluksio.sdk.handle import RunHandle
 from fluksio_core.interfaces import Verb
 from fluksio_provenance.printing import print_comparison, print_lineage
@@ -47,6 +49,9 @@ def reproduce(arguments: Namespace) -> int:
 
     with connect(arguments, "own") as client:
         original, new = client.run(arguments.run), []
+        folder = client.provenance(original["id"])["folder"]
+        if folder and not lies_in(os.getcwd(), folder):
+            warn(f"Its nodes read and write in {folder}, not here. If that has moved, sync first.")
 
         def submit() -> list[Json]:
             new.append(client.reproduce(original["id"], overwrite=arguments.overwrite).row)
