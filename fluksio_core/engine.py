@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from fluksio_core.artifacts import Artifacts
-from fluksio_core.errors import FluksioError, Invalid
+from fluksio_core.errors import Invalid
 from fluksio_core.executor.executor import Executor
 from fluksio_core.executor.presence import Presence
 from fluksio_core.fleet import Fleet
 from fluksio_core.flows.catalog import Catalog
-from fluksio_core.flows.checker import Checker
+from fluksio_core.flows.checker import Checker, require_kind
 from fluksio_core.interfaces import NodeKind, Tables, Transport
-from fluksio_core.plugins import blaming, load_plugins
+from fluksio_core.plugins import blaming, gather, load_plugins
 from fluksio_core.runs.control import Control
 from fluksio_core.runs.history import History
 from fluksio_core.runs.metrics import Metrics
@@ -67,10 +67,9 @@ class Engine:
         self.control = Control(self)
         self.executor = Executor(self)
         self.fleet = Fleet(self)
-        self.kinds: dict[str, NodeKind] = {}
-        for kind in (kind for kinds in self.hook.node_kinds(engine=self) for kind in kinds):
-            if self.kinds.setdefault(kind.name, kind) is not kind:
-                raise FluksioError(f"Two plugins provide the node type '{kind.name}'. Disable one.")
+        self.kinds: dict[str, NodeKind] = gather(
+            self.hook.node_kinds, "node type", require_kind, engine=self
+        )
         self._heard = bool(self.hook.run_event.get_hookimpls())
 
     def start(self) -> None:

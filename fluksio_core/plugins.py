@@ -2,9 +2,10 @@
 
 import logging
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 import pluggy
 
@@ -32,7 +33,7 @@ def load_plugins(
         try:
             plugin = entry.load()
             manager.register(plugin() if isinstance(plugin, type) else plugin, entry.name)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise _broken(entry.name, error) from error
     for plugin in extra:
         manager.register(plugin)
@@ -65,6 +66,32 @@ def blaming(manager: pluggy.PluginManager) -> Iterator[None]:
         raise
 
 
+def gather(
+    hook: pluggy.HookCaller, what: str, check: Callable[[Any], None], **arguments: Any
+) -> dict[str, Any]:
+    """By name, the things that plugins list in a hook. `check` raises for a malformed one."""
+
+    def by_name(lists: Iterable[Any]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for thing in (thing for things in lists for thing in things or ()):
+            check(thing)
+            if found.setdefault(thing.name, thing) is not thing:
+                raise FluksioError(f"Two plugins provide the {what} '{thing.name}'. Disable one.")
+        return found
+
+    try:
+        return by_name(hook(**arguments))
+    except FluksioError:
+        raise
+    except Exception:
+        for one in hook.get_hookimpls():  # pluggy does not say whose answer is which
+            try:
+                by_name([] if one.wrapper else [one.function(*map(arguments.get, one.argnames))])
+            except Exception as error:
+                raise _broken(one.plugin_name, error) from error
+        raise
+
+
 def describe(manager: pluggy.PluginManager) -> list[Json]:
     def described(entry: EntryPoint) -> Json:
         plugin, source = manager.get_plugin(entry.name), entry.dist
@@ -78,8 +105,8 @@ def describe(manager: pluggy.PluginManager) -> list[Json]:
     return [described(entry) for entry in sorted(entry_points(group=ENTRY_POINT), key=str)]
 
 
-def _broken(name: str, error: Exception) -> FluksioError:
+def _broken(name: str, error: BaseException) -> FluksioError:
     return FluksioError(
         f"Plugin '{name}' failed to load: {error!r}. "
-        f"Repair or uninstall it, or start with --disable {name}."
+        f"Repair or uninstall it, or leave it out with FLUKSIO_DISABLE={name}."
     )

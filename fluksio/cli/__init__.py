@@ -43,14 +43,18 @@ class Parser(argparse.ArgumentParser):
         raise ClientError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
+def _require_verb(verb: Any) -> None:
+    if verb.name in VERBS:
+        raise ValueError(f"The verb '{verb.name}' is built in")
+
+
 def _plugin_verbs() -> dict[str, Any]:
     from fluksio.cli.engines import engine_errors
-    from fluksio_core.plugins import load_plugins
+    from fluksio_core.plugins import gather, load_plugins
     from fluksio_core.settings import disabled_in_environment
 
     with engine_errors():
-        offered = load_plugins(disabled_in_environment()).hook.cli_verbs()
-        return {verb.name: verb for verbs in offered for verb in verbs}
+        return gather(load_plugins(disabled_in_environment()).hook.cli_verbs, "verb", _require_verb)
 
 
 def _usage() -> str:

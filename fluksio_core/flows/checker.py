@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from marshmallow import Schema
 from marshmallow.exceptions import SCHEMA
 
 from fluksio_core.errors import Invalid, listing
@@ -87,6 +88,14 @@ class Checker:
                 f"Set it: fluksio secrets set {name}"
             )
             yield Issue("missing_secret", text, node.id)
+
+
+def require_kind(kind: object) -> None:
+    members = (*NodeKind.__annotations__, "check", "open")
+    if lacking := [name for name in members if not hasattr(kind, name)]:
+        raise TypeError(f"A kind of node lacks {listing(lacking)}")
+    if not isinstance(getattr(kind, "settings", None), Schema | None):
+        raise TypeError("A kind's `settings` must be an instance of a marshmallow schema")
 
 
 def settings_issues(kind: NodeKind, node: Node) -> list[Issue]:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from marshmallow import ValidationError
+
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Flow, Node, Port, replace_secrets
+from fluksio_core.flows.schema import explain
 from fluksio_core.flows.values import references_in
 from fluksio_core.runs.emissions import Emissions
 from fluksio_core.runs.logs import Log, Masker, bounded
@@ -26,6 +31,7 @@ if TYPE_CHECKING:
     from fluksio_core.executor.slots import Slot
     from fluksio_core.interfaces import NodeSession
 
+log = logging.getLogger(__name__)
 MAX_KEPT_OUTPUTS = 256_000
 NO_SECRETS = Masker([])
 
@@ -59,6 +65,21 @@ class ActiveRun:
     def scratch(self) -> Path:
         """A folder that is removed when the run ends. Whoever needs it first creates it."""
         return self.engine.scratch / self.id
+
+    def settings_of(self, node: Node) -> Json:
+        """With secrets filled in, and as its kind's schema loads them: typed, and with defaults."""
+        filled: Json = node.settings
+        if self.secrets:
+            filled = replace_secrets(filled, self.secrets.__getitem__)
+        schema = getattr(self.engine.kinds[node.type], "settings", None)
+        try:
+            return filled if schema is None else dict(schema.load(filled))
+        except ValidationError as error:  # a secret's value is not checked before
+            raise NodeFailed(explain(error.messages)) from None
+
+    def log_fault(self, what: str) -> None:
+        """Log the exception that is being handled. A plugin's may quote a secret."""
+        log.error("%s\n%s", what, self.masker.mask(traceback.format_exc().rstrip()))
 
     def announce(self, kind: str, **details: Any) -> None:
         self.engine.announce(kind, flow=self.flow_name, run=self.id, **details)
@@ -104,11 +125,7 @@ class NodeCall:
         return self.run.seed
 
     def settings(self) -> Json:
-        """The node's settings with secrets filled in. `node.settings` has the references."""
-        if not self.run.secrets:
-            return self.node.settings
-        filled: Json = replace_secrets(self.node.settings, self.run.secrets.__getitem__)
-        return filled
+        return self.run.settings_of(self.node)
 
     def own_digests(self) -> set[str]:
         """The artifacts that another machine may reach for this call."""

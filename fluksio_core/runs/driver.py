@@ -1,7 +1,6 @@
 """Drives a claimed run to its end: freeze, plan, call each node when it is ready, record."""
 
 import json
-import logging
 import os
 import shutil
 import time
@@ -21,7 +20,6 @@ from fluksio_core.runs.nodes import call_node
 from fluksio_core.runs.params import accept_others, resolve_params
 from fluksio_core.store.database import Row
 
-log = logging.getLogger(__name__)
 FINISH_ATTEMPTS = 60
 COURTESY = 0.003
 
@@ -39,7 +37,7 @@ def drive(run: ActiveRun, row: Row) -> None:
     except FluksioError as error:
         reason = str(error)
     except Exception as error:
-        log.exception("Run %s met a fault in the engine", run.id)
+        run.log_fault(f"Run {run.id} met a fault in the engine")
         reason = f"The engine failed: {error!r}"
     status = "error" if reason else "ok"
     if run.stop.is_set() and (reason or not schedule or schedule.cut_short):

@@ -1,6 +1,5 @@
 """Takes one node through its steps: restore or route and execute, then check its outputs."""
 
-import logging
 import time
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -12,8 +11,6 @@ from fluksio_core.flows.values import REFERENCES, mismatch, references_in
 from fluksio_core.interfaces import HERE, Restored
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.store.tables import series
-
-log = logging.getLogger(__name__)
 
 
 def call_node(call: NodeCall) -> None:
@@ -40,7 +37,7 @@ def perform(call: NodeCall) -> None:
     except FluksioError as error:
         call.fail(str(error), error.details if isinstance(error, NodeFailed) else str(error))
     except Exception as error:
-        log.exception("Node %s of run %s met a fault in the engine", node.name, run.id)
+        run.log_fault(f"Node {node.name} of run {run.id} met a fault in the engine")
         call.fail(f"The engine failed: {error!r}", f"The engine failed: {error!r}. See its log.")
     if call.stopped and call.status == "error":
         call.status, call.error = "cancelled", ""
@@ -92,7 +89,7 @@ def _tell_plugins(call: NodeCall) -> None:
     except FluksioError as error:
         call.fail(str(error), str(error))
     except Exception as error:
-        log.exception("A plugin failed on node %s of run %s", call.node.name, call.run.id)
+        call.run.log_fault(f"A plugin failed on node {call.node.name} of run {call.run.id}")
         call.fail(f"A plugin failed: {error!r}", f"A plugin failed: {error!r}. See the log.")
 
 

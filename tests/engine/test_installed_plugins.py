@@ -105,6 +105,27 @@ def test_an_installed_plugin_brings_a_verb(installed, tmp_path):
     assert "say hello" in cli("--help", cwd=tmp_path, env=environment(**installed)).stdout
 
 
+KIND = """
+from marshmallow import Schema
+class Kind:
+    name = title = description = has_source = check = open = "some"
+"""
+
+
+@pytest.mark.embedded
+@pytest.mark.parametrize("verbs", ["1 / 0", "Verb('a', '', id, id)", "[Verb('runs', '', id, id)]"])
+def test_a_plugin_whose_verbs_are_broken_is_named(installed, tmp_path, verbs):
+    imports = "from fluksio_core.hooks import hookimpl\nfrom fluksio_core.interfaces import Verb"
+    source = f"{imports}\n@hookimpl\ndef cli_verbs(): return {verbs}"
+    write_files(tmp_path / "site-packages", {"greeter.py": source})
+
+    refused = cli("gc", cwd=tmp_path, env=environment(**installed))
+    left_out = cli("gc", cwd=tmp_path, env=environment(**installed, FLUKSIO_DISABLE="greeter"))
+
+    assert "Plugin 'greeter' failed" in refused.stderr and "Traceback" not in refused.stderr
+    assert left_out.returncode == 0
+
+
 @pytest.mark.embedded
 @pytest.mark.parametrize(
     "fault",
@@ -113,6 +134,10 @@ def test_an_installed_plugin_brings_a_verb(installed, tmp_path):
         "@hookimpl\ndef engine_startd(): pass",
         "@hookimpl\ndef engine_started(enigne): pass",
         "@hookimpl\ndef node_kinds(): 1 / 0",
+        "raise SystemExit",
+        "@hookimpl\ndef node_kinds(): return object()",
+        f"{KIND}del Kind.title\n@hookimpl\ndef node_kinds(): return [Kind()]",
+        f"{KIND}Kind.settings = Schema\n@hookimpl\ndef node_kinds(): return [Kind()]",
         "@hookimpl\ndef engine_started(): 1 / 0",
         "@hookimpl(optionalhook=True)\ndef web_routes(): 1 / 0",
     ],

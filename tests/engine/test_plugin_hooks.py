@@ -4,6 +4,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from marshmallow import Schema, fields
 
 from embedding import finished, plugin, run, submit, web
 from fluksio_core.engine import Engine
@@ -65,6 +66,23 @@ def test_a_plugin_hears_each_emission_with_its_step(boot):
     counting = {"id": "count", "type": "countdown", "provides": [stream("x")]}
     run(boot(listener), counting | {"params": {"start": 2}})
     assert heard == [("x", 0, [2]), ("x", 1, [1])]
+
+
+def test_a_kind_gets_its_settings_as_its_schema_loads_them(boot):
+    kind = Countdown()
+    kind.settings = Schema.from_dict({"start": fields.Integer()})()
+    counting = {"id": "count", "type": "countdown", "provides": [stream("x")]}
+    done = run(boot(plugin(node_kinds=lambda: [kind])), counting | {"params": {"start": "3"}})
+    assert (done["status"], done["result"]) == ("ok", {"x": 1})
+
+
+def test_a_secret_in_a_kinds_fault_stays_out_of_the_engines_log(boot, caplog):
+    kind = Countdown()
+    kind.execute = lambda call, placement: int(call.settings()["start"])
+    engine = boot(plugin(node_kinds=lambda: [kind]))
+    engine.secrets.put("key", "hunter2")
+    run(engine, {"id": "count", "type": "countdown", "params": {"start": {"$secret": "key"}}})
+    assert "with base 10: '***'" in caplog.text and "hunter2" not in caplog.text
 
 
 def test_two_kinds_of_one_name_stop_the_engine(boot):

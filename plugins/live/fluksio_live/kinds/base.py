@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from marshmallow import Schema, ValidationError
+from marshmallow import Schema
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import NodeFailed
-from fluksio_core.flows.model import Node, Port, replace_secrets
-from fluksio_core.flows.schema import explain
+from fluksio_core.flows.model import Port
 from fluksio_core.runs.calls import ActiveRun
 
 
@@ -22,16 +20,8 @@ class LiveKind:
 class LiveSession:
     code_digest = ""
 
-    def __init__(self, run: ActiveRun, schema: Schema) -> None:
-        self.run, self._schema = run, schema
-
-    def settings(self, node: Node) -> Json:
-        """With secrets and defaults filled in."""
-        filled = replace_secrets(node.settings, self.run.secrets.__getitem__)
-        try:
-            return dict(self._schema.load(filled))
-        except ValidationError as error:  # a secret's value is not checked before
-            raise NodeFailed(explain(error.messages)) from None
+    def __init__(self, run: ActiveRun) -> None:
+        self.run, self.settings = run, run.settings_of
 
     def close(self) -> None:
         pass

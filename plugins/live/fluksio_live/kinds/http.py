@@ -68,7 +68,7 @@ class Webhook(LiveKind):
             yield Issue("duplicate_webhook", text, node.id)
 
     def open(self, run: ActiveRun) -> Receiver:
-        return Receiver(run, self.settings)
+        return Receiver(run)
 
 
 def answering(engine: Engine, flow: Flow, method: str, path: str) -> Node | None:

@@ -83,7 +83,7 @@ def _values(node: Node, settings: Json) -> Json:
 
 class Schedules(LiveSession):
     def __init__(self, run: ActiveRun) -> None:
-        super().__init__(run, Inject.settings)
+        super().__init__(run)
         self._timers = Timers()
 
     def execute(self, call: NodeCall, placement: Placement) -> Json:

@@ -147,7 +147,7 @@ class Connection:
 
 class Connections(LiveSession):
     def __init__(self, run: ActiveRun) -> None:
-        super().__init__(run, Mqtt.settings)
+        super().__init__(run)
         self._open: dict[str, Connection] = {}
 
     def listen(self, node: Node, outlet: Outlet) -> None:

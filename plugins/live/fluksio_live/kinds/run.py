@@ -77,4 +77,4 @@ class Submit(LiveKind):
             yield Issue("secret_in_params", text, node.id)
 
     def open(self, run: ActiveRun) -> Submitter:
-        return Submitter(run, self.settings)
+        return Submitter(run)
