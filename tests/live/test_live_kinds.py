@@ -2,6 +2,7 @@
 
 import os
 import queue
+import socket
 import subprocess
 from datetime import datetime
 from itertools import pairwise
@@ -194,6 +195,23 @@ def test_a_flow_in_python_runs_the_code_that_was_synced(serve, tmp_path):
 
     points = eventually(lambda: (found := engine.client.history("home.y"))[2:] and found)
     assert [point["value"] for point in points] == [42, 42, 21000]
+
+
+@pytest.mark.embedded
+def test_a_publisher_sends_what_was_waiting_when_its_flow_was_published_again(house):
+    def version(port):
+        out = kind("mqtt", "out", ["x"], topic="t", retain=True, host="127.0.0.1", port=port)
+        return [out, kind("mqtt", "back", provides=["y"], topic="t", host="127.0.0.1", port=port)]
+
+    with Mosquitto() as broker, socket.create_server(("127.0.0.1", 0)) as silent:
+        home = house(version(silent.getsockname()[1]))
+        home.post(x=1)
+        home.post(x=2)
+
+        home.publish(version(broker.port))
+
+        home.reaches(y=2)
+        assert home.node("out")["error"] is None
 
 
 def test_mqtt_subscribes_publishes_and_outlasts_its_broker(house):

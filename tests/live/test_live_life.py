@@ -1,9 +1,14 @@
 """Restarts, capacity and workers."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import psutil
 import pytest
 
+from fluksio_core.engine import Engine
 from fluksio_core.hooks import hookimpl
+from fluksio_core.settings import Settings
 from fluksio_live.service import Live
 from harness import GATED, eventually, flow, is_alive, node, stream
 from living import House, formula, kind
@@ -103,7 +108,85 @@ def test_a_node_that_cannot_take_its_waiting_calls_says_so(house, changed):
     home.publish([changed], {"other": 7})
 
     eventually(lambda: "were dropped" in home.node("work")["notice"])
-    assert (home.node("work")["dropped"], home.history("y")) == (3, [])
+    assert (home.node("work")["dropped"], home.history("y")) == (4, [])  # one was under way
+
+
+@pytest.mark.embedded
+def test_what_arrives_during_a_publish_is_called_with_the_values_of_its_time(house):
+    pair = formula("pair", ["a", {"name": "k", "trigger": False}], "out:json", "[a, k]")
+    beat = kind("inject", "beat", provides=["tick"], interval=0.3)
+    home = house([pair, beat, formula("stuck", ["go"], "never", STUCK)])
+    home.post(go=1)
+    eventually(lambda: home.node("stuck")["status"] == "running")
+
+    with ThreadPoolExecutor(1) as background:
+        nodes = [pair, beat, formula("stuck", ["go"], "never", "go")]
+        publishing, sent = background.submit(home.publish, nodes), 0
+        while not publishing.done():
+            home.post(k=sent, a=sent)
+            sent += 1
+            time.sleep(0.01)
+
+    eventually(lambda: len(home.history("out")) >= sent)
+    assert home.history("out") == [[n, n] for n in range(sent)]
+    assert len(home.history("tick")) >= 2  # within the second that the stuck call was given
+    assert "It was ended" in home.node("stuck")["notice"]
+
+
+@pytest.mark.embedded
+def test_what_was_posted_with_no_host_is_called_with_the_values_of_its_time(serve, tmp_path):
+    pair = formula("pair", ["a", {"name": "k", "trigger": False}], "out:json", "[a, k]")
+    home = House(serve(), "home", [pair])
+    home.post(k=0, a=0)
+    home.reaches(out=[0, 0])
+    home.engine.stop()
+    with Engine(Settings(tmp_path / ".fluksio", executes="none")) as engine:
+        live = Live(engine)
+        for name, value in [("a", 1), ("k", 1), ("a", 2), ("k", 2)]:
+            live.post(f"home.{name}", value)
+
+    home.engine = serve()
+
+    eventually(lambda: len(home.history("out")) == 3)
+    assert (home.history("out"), home.value("k")) == ([[0, 0], [1, 0], [2, 1]], 2)
+
+
+@pytest.mark.embedded
+def test_an_interval_holds_through_a_publish_and_a_stop(house):
+    def version(interval, sign):
+        return [formula("calm", [{"name": "x", "interval": interval}], "y", f"{sign}x")]
+
+    home = house(version(3600, "+"))
+    home.post(x=1)
+    home.reaches(y=1)
+    home.post(x=2)
+    home.publish(version(3600, "-"))
+    home.post(x=3)
+    home.publish(version(0.01, "-"))
+    home.reaches(y=-3)
+    home.publish(version(3600, "-"))
+    home.post(x=4)
+    home.engine.client.stop(home.name)
+
+    assert home.history("y") == [1, -3]
+
+
+@pytest.mark.embedded
+def test_a_node_that_listens_for_ever_starts_with_what_was_last_published(house):
+    source = "def process(x):\n    yield {'y': x}\n    __import__('time').sleep(600)"
+
+    def version(payload):
+        start = kind("inject", "start", provides=["x"], at_start=True, payload=payload)
+        return [start, node("listen", source, ["x"], ["y"])]
+
+    home = house(version(1))
+    home.reaches(y=1)
+    home.engine.client.trigger(home.name, "listen", x=5)
+
+    home.publish(version(2))
+
+    home.reaches(y=2)
+    assert (home.history("y"), home.node("listen")["notice"]) == ([1, 2], "")
 
 
 @pytest.mark.embedded

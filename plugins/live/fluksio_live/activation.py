@@ -7,16 +7,17 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fluksio_core.encoding import Json
 from fluksio_core.flows.model import Node
 from fluksio_core.interfaces import HERE
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.nodes import check_outputs, perform
+from fluksio_live import succession
 from fluksio_live.calls import LiveCall, LiveRun, Spoken
 from fluksio_live.cascade import Cascade, Turn
-from fluksio_live.holds import Holds
+from fluksio_live.holds import Gate, Holds
 from fluksio_live.journal import Readings
 from fluksio_live.states import NodeState
 from fluksio_live.timers import Timers
@@ -40,9 +41,14 @@ class Activation:
         self.states = {node.name: NodeState() for node in flow.nodes}
         self._positions = {node: position for position, node in enumerate(flow.nodes)}
         self._timers = Timers()
-        self._holds = Holds(lambda due, work: self._timers.at(due, partial(self._locked, work)))
+        self._holds = Holds(
+            lambda due, work: self._timers.at(due, partial(self._locked, work)), self._let_pass
+        )
         self.cascade = Cascade(self.wiring, self.latest, self._holds, self._warn)
-        self.ending = False
+        self._calling = self._ending = self._over = False
+        self._under_way = 0
+        self.has_successor = False
+        """Whether another version of the flow is to go on from where this one ends."""
         self.confirmed: Standing | None = None
         """The flow as the register has it, once that shows it as active."""
         self.leased_until = 0.0
@@ -55,11 +61,16 @@ class Activation:
     @property
     def listening(self) -> bool:
         """What comes while it is not is left to the flow's next activation."""
-        return not self.ending and self.leased
+        return not self._ending and self.leased
+
+    @property
+    def speaking(self) -> bool:
+        """What a source sends is stored by nobody else, so it is taken until the hand-over."""
+        return self.listening or (self.has_successor and not self._over and self.leased)
 
     def _locked(self, change: Callable[[], None]) -> None:
         with self._lock:
-            if not self.run.stop.is_set():
+            if not self._over:
                 change()
                 self._start_ready()
 
@@ -78,7 +89,13 @@ class Activation:
         self._locked(partial(self.cascade.wake, node, readings))
 
     def take_over(self, earlier: Cascade) -> None:
-        self._locked(partial(self.cascade.take_over, earlier))
+        self._locked(partial(succession.take_over, self.cascade, earlier))
+
+    def begin(self) -> None:
+        """Until now calls have only lined up, since a node may need what `listen` opens."""
+        with self._lock:
+            self._calling = True
+            self._start_ready()
 
     def speak(self, call: NodeCall, values: Json, depth: int = 0) -> None:
         """Values by port, which a node gives in the middle of a call or outside any."""
@@ -93,22 +110,25 @@ class Activation:
         passing: Json = {}
         for port in node.provides:
             if port.port in values:
-                message = {self.wiring.full(port): values[port.port]}
+                name, value = self.wiring.full(port), values[port.port]
                 if port.interval:
-                    later, pacing = partial(self._late, message), (node, port) in self.wiring.pacing
+                    gate, pacing = Gate(node.id, name, False), (node, port) in self.wiring.pacing
                     hold = self.cascade.holds_back(depth, pacing)
-                    if not self._holds.passes((node, port), port.interval, later, hold):
+                    if not self._holds.passes(gate, port.interval, value, hold):
                         continue
                     if pacing:
                         depth = 0
-                passing |= message
+                passing[name] = value
         return self._post.computed(self, passing, depth), depth
 
-    def _late(self, message: Json) -> None:
-        self.cascade.spread(self._post.computed(self, message, 0), 0)
+    def _let_pass(self, gate: Gate, value: Any) -> None:
+        if gate.incoming:
+            self.cascade.wake(self.flow.by_id[gate.node], {})
+        else:
+            self.cascade.spread(self._post.computed(self, {gate.message: value}, 0), 0)
 
     def _start_ready(self) -> None:
-        while self.cascade.ready:
+        while self.cascade.ready and self._calling:
             work = self._post.threads.submit(self._work, self.cascade.ready.popleft())
             work.add_done_callback(Future.result)  # which logs a fault
 
@@ -116,9 +136,13 @@ class Activation:
         """Goes on with a node that this one wakes, so that a chain needs no other thread."""
         while node:
             with self._lock:
+                if not self._calling:
+                    return
                 turn = self.cascade.take(node)
+                self._under_way += 1
             call = self._call(node, turn)
             with self._lock:
+                self._under_way -= 1
                 self._finish(call, turn)
                 ready = self.cascade.ready
                 node = (
@@ -192,18 +216,25 @@ class Activation:
         self.run.announce("node_executed", node=node.name, status="ok", duration_ms=0.0)
 
     def wind_down(self, patience: float) -> None:
-        """Let what is under way finish, then stop the rest."""
-        self.ending = True
-        self._locked(self._holds.release_all)
-        self._await_quiet(patience)
+        """Let calls finish, and then stop the rest. With a successor, no further one is begun."""
         with self._lock:
-            self._holds.release_all()
+            self.confirmed = None
+            self._calling, self._ending = not self.has_successor, not self.has_successor
             self._start_ready()
+        _await(lambda: not (self.cascade.busy if self._calling else self._under_way), patience)
+        with self._lock:
+            self._calling, self._ending = False, True
             self.run.stop.set()
+        _await(lambda: not self._under_way, self.run.engine.settings.grace + 5)
+        with self._lock:
+            self._over = True
         self._timers.close()
-        self._await_quiet(self.run.engine.settings.grace + 5)
 
-    def _await_quiet(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while self.cascade.busy and time.monotonic() < deadline:
-            time.sleep(0.002)
+    def release_held(self) -> None:
+        self._locked(self._holds.release_all)
+
+
+def _await(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.002)

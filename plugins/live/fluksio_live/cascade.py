@@ -8,12 +8,11 @@ takes its calls in turn, and nodes work side by side. The caller holds the lock.
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import NamedTuple
 
 from fluksio_core.encoding import Json
 from fluksio_core.flows.model import Node
-from fluksio_live.holds import Holds
+from fluksio_live.holds import Gate, Holds
 from fluksio_live.journal import Readings
 from fluksio_live.wiring import Wiring
 
@@ -28,7 +27,6 @@ FLOOD = (
     "Messages came faster than the node takes them, so the oldest were dropped. Make it faster, "
     "or give its port an `interval`."
 )
-LOST = "Calls that were waiting were dropped, since the node now has other inputs or an issue."
 
 
 @dataclass(slots=True, eq=False)
@@ -60,29 +58,29 @@ class Cascade:
     def __init__(
         self, wiring: Wiring, latest: Readings, holds: Holds, warn: Callable[[Node, str], None]
     ) -> None:
-        self._wiring, self._latest, self._holds, self._warn = wiring, latest, holds, warn
-        self._lines = {node: Line() for node in wiring.flow.nodes}
-        self._reads = {n: [(p.port, wiring.full(p)) for p in n.requires] for n in self._lines}
+        self.wiring, self._latest, self.holds, self.warn = wiring, latest, holds, warn
+        self.lines = {node: Line() for node in wiring.flow.nodes}
+        self._reads = {n: [(p.port, wiring.full(p)) for p in n.requires] for n in self.lines}
         self.out_of_order: set[Node] = set()
         self.ready: deque[Node] = deque()
         """Nodes that have a turn and are not at work. The caller takes them from here."""
         self.busy = 0
-        self.unmade: list[tuple[Node, Turn]] = []
-        """The calls that were still waiting when the flow ended, each node's in their order."""
+        self.ended: set[Node] = set()
+        """Those whose calls were ended under way, as the flow ended."""
 
     def spread(self, readings: Readings, depth: int) -> None:
         wave = Wave(dict(readings), depth)
         self._wake_consumers(wave, readings, None)
-        self._release([wave])
+        self.release([wave])
 
     def wake(self, node: Node, readings: Readings) -> None:
         """Call one node, with these values in place of the latest."""
         wave = Wave(dict(readings), 0)
-        self._join(wave, node)
-        self._release([wave])
+        self.join(wave, node)
+        self.release([wave])
 
     def take(self, node: Node) -> Turn:
-        line = self._lines[node]
+        line = self.lines[node]
         turn = line.turns.popleft()
         line.size -= turn.size
         return turn
@@ -93,50 +91,22 @@ class Cascade:
         else:
             wave.values |= readings
             self._wake_consumers(wave, readings, node)
-        wave.open &= ~self._wiring.bit[node]
-        self._release([wave])
-        self._go_on(node)
-
-    def give_up(self, node: Node, turn: Turn, *, begun: bool) -> None:
-        """In place of `finish`, as the flow ends. The nodes after this one go on waiting."""
-        if begun:
-            turn.wave.ended |= self._wiring.bit[node]
-        else:
-            self.unmade.append((node, turn))
-        self._go_on(node)
-
-    def take_over(self, earlier: "Cascade") -> None:
-        """Line up the calls that the flow's last version did not make, with their own inputs."""
-        wiring, waves = self._wiring, dict[Wave, Wave]()
-        for node, turn in earlier.unmade:
-            if turn.wave not in waves:
-                known = (item for item in turn.wave.values.items() if item[0] in wiring.ports)
-                values = {name: r for name, r in known if wiring.fits(name, r.value)}
-                waves[turn.wave] = Wave(values, turn.wave.depth)
-            if heir := self._heir(node):
-                waves[turn.wave].open |= wiring.bit[heir]
-                self._line_up(heir, turn._replace(wave=waves[turn.wave]))
-        for old, wave in waves.items():
-            for node in old.waiting:
-                if not earlier._wiring.ancestors[node] & old.ended and (heir := self._heir(node)):
-                    self._join(wave, heir)
-            self._release([wave])
-        earlier.unmade.clear()
-
-    def _heir(self, earlier: Node) -> Node | None:
-        node = self._wiring.flow.by_id.get(earlier.id)
-        if node and (node in self.out_of_order or node.requires != earlier.requires):
-            self._warn(node, LOST)
-            return None
-        return node
-
-    def _go_on(self, node: Node) -> None:
-        line = self._lines[node]
+        wave.open &= ~self.wiring.bit[node]
+        self.release([wave])
+        line = self.lines[node]
         if line.turns:
             self.ready.append(node)
         else:
             line.busy = False
             self.busy -= 1
+
+    def give_up(self, node: Node, turn: Turn, *, begun: bool) -> None:
+        """In place of `finish`, as the flow ends. The nodes after this one go on waiting."""
+        if begun:
+            turn.wave.ended |= self.wiring.bit[node]
+            self.ended.add(node)
+        else:
+            self.lines[node].turns.appendleft(turn)
 
     def holds_back(self, depth: int, pacing: bool) -> bool:
         """Whether what meets an interval is to start a wave of its own, at depth 0.
@@ -144,37 +114,37 @@ class Cascade:
         No flow knows whether a port lies in a loop through other flows, or only beside one. So a
         deep wave is split there: a loop through the port goes on, and one beside it is cut.
         """
-        return depth > MAX_DEPTH // 2 and not pacing and bool(self._wiring.neighbours)
+        return depth > MAX_DEPTH // 2 and not pacing and bool(self.wiring.neighbours)
 
     def _wake_consumers(self, wave: Wave, readings: Readings, provider: Node | None) -> None:
-        bit, again = self._wiring.bit, None
+        bit, again = self.wiring.bit, None
         for name in readings:
-            for node, interval, pacing in self._wiring.consumers.get(name, ()):
+            for node, interval, pacing in self.wiring.consumers.get(name, ()):
                 if interval:
-                    later, hold = partial(self.wake, node, {}), self.holds_back(wave.depth, pacing)
-                    if not self._holds.passes((node, name), interval, later, hold):
+                    hold = self.holds_back(wave.depth, pacing)
+                    if not self.holds.passes(Gate(node.id, name, True), interval, None, hold):
                         continue
                     if pacing:
                         wave.depth = 0
                 if provider and bit[node] <= bit[provider]:
                     again = again or Wave(dict(readings), wave.depth + 1)
-                    self._join(again, node)
+                    self.join(again, node)
                 else:
-                    self._join(wave, node)
+                    self.join(wave, node)
         if again:
-            self._release([again])
+            self.release([again])
 
-    def _join(self, wave: Wave, node: Node) -> None:
-        bit = self._wiring.bit[node]
+    def join(self, wave: Wave, node: Node) -> None:
+        bit = self.wiring.bit[node]
         if wave.depth > MAX_DEPTH:
-            self._warn(node, LOOP)
+            self.warn(node, LOOP)
         elif not wave.open & bit and node not in self.out_of_order:
             wave.open |= bit
             wave.waiting.append(node)
 
-    def _release(self, waves: list[Wave]) -> None:
+    def release(self, waves: list[Wave]) -> None:
         """Line up each waiting node before which the wave has nothing left to do."""
-        bit, ancestors = self._wiring.bit, self._wiring.ancestors
+        bit, ancestors = self.wiring.bit, self.wiring.ancestors
         while waves:
             wave = waves.pop()
             waiting, wave.waiting = sorted(wave.waiting, key=bit.__getitem__), []
@@ -182,7 +152,7 @@ class Cascade:
                 if ancestors[node] & wave.open:
                     wave.waiting.append(node)
                 elif turn := self._turn(wave, node):
-                    waves += self._line_up(node, turn)
+                    waves += self.line_up(node, turn)
                 else:  # an input has no value yet
                     wave.open &= ~bit[node]
 
@@ -196,15 +166,15 @@ class Cascade:
             size += reading.size * (name in wave.values)
         return Turn(wave, inputs, size)
 
-    def _line_up(self, node: Node, turn: Turn) -> list[Wave]:
+    def line_up(self, node: Node, turn: Turn) -> list[Wave]:
         """Returns the waves that lost their turn to make room."""
-        line, dropped = self._lines[node], []
+        line, dropped = self.lines[node], []
         line.turns.append(turn)
         line.size += turn.size
         while len(line.turns) > (MAX_WAITING if line.size <= MAX_WAITING_SIZE else 1):
             dropped.append(self.take(node).wave)
-            dropped[-1].open &= ~self._wiring.bit[node]
-            self._warn(node, FLOOD)
+            dropped[-1].open &= ~self.wiring.bit[node]
+            self.warn(node, FLOOD)
         if not line.busy:
             line.busy = True
             self.busy += 1

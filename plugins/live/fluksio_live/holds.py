@@ -3,31 +3,40 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Gate(NamedTuple):
+    node: str
+    """Its id, which lasts from one version of a flow to the next."""
+    message: str
+    incoming: bool
 
 
 class Holds:
-    def __init__(self, at: Callable[[float, Callable[[], None]], None]) -> None:
-        self._at = at
-        self._passed_at: dict[Any, float] = {}
-        self._held: dict[Any, Callable[[], None]] = {}
+    def __init__(
+        self, at: Callable[[float, Callable[[], None]], None], let_pass: Callable[[Gate, Any], None]
+    ) -> None:
+        self._at, self._let_pass = at, let_pass
+        self.passed_at: dict[Gate, float] = {}
+        self.held: dict[Gate, Any] = {}
 
-    def passes(self, key: Any, interval: float, later: Callable[[], None], hold: bool) -> bool:
+    def passes(self, gate: Gate, interval: float, value: Any, hold: bool) -> bool:
         """With `hold` it is left to the timer even if it is due."""
-        now, due = time.time(), self._passed_at.get(key, 0) + interval
-        if key not in self._held:
+        now, due = time.time(), self.passed_at.get(gate, 0) + interval
+        if gate not in self.held:
             if now >= due and not hold:
-                self._passed_at[key] = now
+                self.passed_at[gate] = now
                 return True
-            self._at(due, partial(self._release, key))
-        self._held[key] = later
+            self._at(due, partial(self._release, gate))
+        self.held[gate] = value
         return False
 
-    def _release(self, key: Any) -> None:
-        if later := self._held.pop(key, None):
-            self._passed_at[key] = time.time()
-            later()
+    def _release(self, gate: Gate) -> None:
+        if gate in self.held:
+            self.passed_at[gate] = time.time()
+            self._let_pass(gate, self.held.pop(gate))
 
     def release_all(self) -> None:
-        for key in list(self._held):
-            self._release(key)
+        for gate in list(self.held):
+            self._release(gate)

@@ -100,10 +100,8 @@ class Hosting:
                     while activation := self._serve(name, wake, last):
                         # With no lease, another host may have gone on meanwhile.
                         last = activation.cascade if activation.leased else None
-                    if last and last.unmade:
-                        log.warning(
-                            "Flow %s stopped with %d calls waiting.", name, len(last.unmade)
-                        )
+                    if left := last and sum(len(line.turns) for line in last.lines.values()):
+                        log.warning("Flow %s stopped with %d calls waiting.", name, left)
                 finally:
                     self._register.release(name)
         except Unavailable as error:
@@ -135,6 +133,11 @@ class Hosting:
                     run.afterwards.pop()()
                 with suppress(Unavailable):  # the flow goes on for as long as its lease does
                     going = not self._stopped.is_set() and self._tend(standing, inbox)
+            if self._stopped.is_set():  # no timer outlasts the process
+                inbox.activation.release_held()
+            elif inbox.activation.leased:
+                later = self._register.find(name)
+                inbox.activation.has_successor = bool(later and later.enabled)
         return inbox.activation
 
     def _tend(self, standing: Standing, inbox: Inbox) -> bool:
@@ -205,6 +208,7 @@ class Hosting:
         for node in flow.nodes:
             if node.name not in problems:
                 self._listen(activation, node)
+        activation.begin()
         return inbox
 
     def _listen(self, activation: Activation, node: Node) -> None:

@@ -14,7 +14,7 @@ class NodeOutlet:
 
     def send(self, values: Json) -> None:
         activation = self._activation
-        if activation.listening:
+        if activation.speaking:
             try:
                 activation.speak(self._call, values)
             except FluksioError as error:
@@ -23,5 +23,5 @@ class NodeOutlet:
                 activation.count(self._node)
 
     def report(self, problem: str) -> None:
-        if self._activation.listening:
+        if self._activation.speaking:
             self._activation.report(self._node, problem)

@@ -111,11 +111,20 @@ class Post:
         before = float("inf") if starting else time.time() - UNDER_WAY
         stored = self.journal.values(inbox.seen)
         missed: dict[float, Readings] = defaultdict(dict)
-        for name, last in stored.items():
-            if last.ts > inbox.seen[name]:
-                for reading in [*self.journal.history(name, inbox.seen[name]), last]:
+        then = self.initial(inbox.activation.wiring) if starting else {}
+        behind = [name for name, last in stored.items() if last.ts > inbox.seen[name]]
+        for name in behind:
+            history = self.journal.history(name, 0 if starting else inbox.seen[name])
+            for reading in [*history, stored[name]]:
+                if reading.ts > inbox.seen[name]:
                     missed[reading.ts][name] = reading
+                elif inbox.activation.wiring.fits(name, reading.value):
+                    then[name] = reading
         with self.lock:
+            # Or a call would get its other inputs from messages that came after it.
+            for name in behind if starting and inbox.activation.listening else ():
+                inbox.activation.latest.pop(name, None)
+                inbox.activation.latest |= {name: then[name]} if name in then else {}
             for ts in sorted(ts for ts in missed if ts < before and inbox.activation.listening):
                 readings = {n: r for n, r in missed[ts].items() if ts > inbox.seen[n]}
                 self._deliver(inbox, readings, 0)
