@@ -31,6 +31,7 @@ PAINTER = {
             name, title, description, has_source = "paint", "Painter", "Paints.", False
             settings = Settings()
             def check(self, flow, node): return []
+            def open(self, run): raise NotImplementedError("It is only ever edited.")
 
         @hookimpl
         def node_kinds():
