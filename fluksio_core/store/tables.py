@@ -29,10 +29,6 @@ def _where_set(column: str) -> dict[str, object]:
     }
 
 
-def _run_id() -> Column[str]:
-    return Column("run_id", Text, ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
-
-
 flows = Table(
     "flows",
     metadata,
@@ -95,10 +91,17 @@ runs = Table(
     Index("runs_by_key", "flow", "idempotency_key", unique=True, **_where_set("idempotency_key")),  # type: ignore[arg-type]
 )
 
+
+def run_id_column(*, key: bool = True) -> Column[str]:
+    """For a table whose rows are deleted with their run."""
+    owner = ForeignKey(runs.c.id, ondelete="CASCADE")
+    return Column("run_id", Text, owner, primary_key=key, nullable=False)
+
+
 run_nodes = Table(
     "run_nodes",
     metadata,
-    _run_id(),
+    run_id_column(),
     Column("node", Text, primary_key=True),
     Column("position", Integer, nullable=False),
     Column("status", Text, nullable=False),
@@ -117,7 +120,7 @@ run_nodes = Table(
 series = Table(
     "series",
     metadata,
-    _run_id(),
+    run_id_column(),
     Column("name", Text, primary_key=True),
     Column("count", BigInteger, nullable=False),
     # NULL stands for NaN in these three.
@@ -132,7 +135,7 @@ series = Table(
 chunks = Table(
     "chunks",
     metadata,
-    _run_id(),
+    run_id_column(),
     Column("name", Text, primary_key=True),
     Column("first_step", BigInteger, primary_key=True),
     Column("count", Integer, nullable=False),

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from sqlalchemy import Column, Double, ForeignKey, Index, MetaData, Table, Text, bindparam, select
+from sqlalchemy import Column, Double, Index, MetaData, Table, Text, bindparam, select
 
 from fluksio_core.interfaces import Tables
-from fluksio_core.store.tables import run_nodes, runs
+from fluksio_core.store.tables import run_id_column, run_nodes
 
 # Executions of one key differ in what they read, such as two versions of a data file.
 MOST_PER_KEY = 8
@@ -15,7 +15,7 @@ metadata = MetaData()
 entries = Table(
     "cache_entries",
     metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    run_id_column(),
     Column("node", Text, primary_key=True),
     Column("key", Text, nullable=False),  # empty if it is kept only for its dependencies
     Column("arguments", Text, nullable=False),  # a digest of the inputs, the settings and the seed

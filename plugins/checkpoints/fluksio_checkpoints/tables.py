@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, Table, Text
 
 from fluksio_core.interfaces import Tables
-from fluksio_core.store.tables import runs
+from fluksio_core.store.tables import run_id_column
 
 metadata = MetaData()
 
 
 def _of_node() -> list[Column[str]]:
     return [
-        Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+        run_id_column(),
         Column("node", Text, primary_key=True),
     ]
 

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from sqlalchemy import BigInteger, Column, Double, ForeignKey, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, MetaData, Table, Text
 
 from fluksio_core.interfaces import Tables
-from fluksio_core.store.tables import runs
+from fluksio_core.store.tables import run_id_column
 
 metadata = MetaData()
 images = Table(
     "images",
     metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    run_id_column(),
     Column("message", Text, primary_key=True),  # without the flow, since the cache spans flows
     Column("step", BigInteger, primary_key=True),
     Column("ts", Double, nullable=False),

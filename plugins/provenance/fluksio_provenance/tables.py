@@ -7,7 +7,6 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
-    ForeignKey,
     Index,
     MetaData,
     Table,
@@ -16,15 +15,10 @@ from sqlalchemy import (
 )
 
 from fluksio_core.interfaces import Tables
-from fluksio_core.store.tables import runs
+from fluksio_core.store.tables import run_id_column
 
 metadata = MetaData()
 TABLES = Tables("provenance", metadata, Path(__file__).with_name("migrations"), "provenance_2")
-
-
-def _run_id(*, key: bool = True) -> Column[str]:
-    owner = ForeignKey(runs.c.id, ondelete="CASCADE")
-    return Column("run_id", Text, owner, primary_key=key, nullable=False)
 
 
 def bare(digest: str) -> str:
@@ -43,7 +37,7 @@ environments = Table(
 observations = Table(
     "observations",
     metadata,
-    _run_id(),
+    run_id_column(),
     Column("node", Text, primary_key=True),
     Column("dependencies", Text, nullable=False),
 )
@@ -51,7 +45,7 @@ observations = Table(
 reproductions = Table(
     "reproductions",
     metadata,
-    _run_id(),
+    run_id_column(),
     Column("original", Text, nullable=False),
     Index("reproductions_by_original", "original"),
 )
@@ -62,13 +56,13 @@ links = Table(
     Column("digest", Text, primary_key=True),
     Column("made", Boolean, primary_key=True),
     Column("seq", BigInteger, primary_key=True),
-    _run_id(key=False),
+    run_id_column(key=False),
     Column("roles", Text, nullable=False),
     Index("artifact_links_by_run", "run_id"),
 )
 
 # The finished runs whose links are all there.
-linked = Table("linked_runs", metadata, _run_id())
+linked = Table("linked_runs", metadata, run_id_column())
 
 claims = Table(
     "artifact_claims",

@@ -11,7 +11,6 @@ from sqlalchemy import (
     BigInteger,
     Column,
     Connection,
-    ForeignKey,
     Index,
     Integer,
     LargeBinary,
@@ -25,7 +24,7 @@ from sqlalchemy import (
 )
 
 from fluksio_core.interfaces import Tables
-from fluksio_core.store.tables import runs
+from fluksio_core.store.tables import run_id_column
 from fluksio_query.triggers import follow_runs
 
 WIDTH = 128
@@ -37,7 +36,7 @@ metadata = MetaData()
 annotations = Table(
     "query_annotations",
     metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    run_id_column(),
     Column("name", Text, nullable=False),
     Column("tags", Text, nullable=False),
     Column("note", Text, nullable=False),

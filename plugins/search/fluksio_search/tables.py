@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
 
 from fluksio_core.interfaces import Tables
-from fluksio_core.store.tables import runs
+from fluksio_core.store.tables import run_id_column
 
 metadata = MetaData()
 TABLES = Tables("search", metadata, Path(__file__).with_name("migrations"), head="search_1")
@@ -39,6 +39,6 @@ trials = Table(
 snapshots = Table(
     "search_snapshots",
     metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    run_id_column(),
     Column("snapshot", Text, nullable=False),
 )

@@ -3,18 +3,18 @@
 import json
 from pathlib import Path
 
-from sqlalchemy import Column, ForeignKey, MetaData, Table, Text, bindparam, select
+from sqlalchemy import Column, MetaData, Table, Text, bindparam, select
 
 from fluksio_core.encoding import Json
 from fluksio_core.interfaces import Tables
 from fluksio_core.store.database import Database
-from fluksio_core.store.tables import runs
+from fluksio_core.store.tables import run_id_column
 
 metadata = MetaData()
 usage = Table(
     "node_usage",
     metadata,
-    Column("run_id", Text, ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True),
+    run_id_column(),
     Column("node", Text, primary_key=True),
     Column("samples", Text, nullable=False),
 )
