@@ -44,14 +44,13 @@ def time_results(side: Side, api: Api) -> float:
 def submit_and_wait(side: Side) -> float:
     with serving(side) as engine:
         flows.publish(engine.api, "empty", [EMPTY_NODE])
+        return median(side, lambda x: time_waited(engine.api, x), repeats=60, warmups=10)
 
-        def sample(x: int) -> float:
-            api = engine.api
-            seconds, run = timed(lambda: api.get(f"/runs/{flows.submit(api, 'empty', x)}?wait=60"))
-            flows.check_run(run, {"y": x})
-            return seconds
 
-        return median(side, sample, repeats=60, warmups=10)
+def time_waited(api: Api, x: int) -> float:
+    seconds, run = timed(lambda: api.get(f"/runs/{flows.submit(api, 'empty', x)}?wait=60"))
+    flows.check_run(run, {"y": x})
+    return seconds
 
 
 def chain(side: Side) -> float:

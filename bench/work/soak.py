@@ -6,8 +6,8 @@ from functools import cache
 
 from bench import flows
 from bench.engine import Engine, process_tree, serving
-from bench.measuring import Measure, Side, expect, median, timed
-from bench.work.runs import EMPTY_NODE, sweep_to_end
+from bench.measuring import Measure, Side, expect, median
+from bench.work.runs import EMPTY_NODE, sweep_to_end, time_waited
 
 BATCH, BATCHES = 1000, 50
 REST_SECONDS = 3
@@ -25,10 +25,7 @@ class Condition:
 
 def _condition(side: Side, engine: Engine, first: int) -> Condition:
     def sample(number: int) -> float:
-        api, x = engine.api, first - number  # with `wait`, since polls would round it to their pace
-        seconds, run = timed(lambda: api.get(f"/runs/{flows.submit(api, 'empty', x)}?wait=60"))
-        flows.check_run(run, {"y": x})
-        return seconds
+        return time_waited(engine.api, first - number)  # polls would round it to their pace
 
     time.sleep(REST_SECONDS)
     latency = median(side, sample, repeats=900, warmups=10)

@@ -20,11 +20,6 @@ from bench.work import runs, series
 from fluksio.sdk.client import Client
 
 RUNS = 10_000
-NO_TELEMETRY = {
-    "DO_NOT_TRACK": "1",
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-}
 TIMING = """
 import json, statistics, sys, time
 
@@ -93,7 +88,7 @@ print(json.dumps({{"record": one, "chain": many}}))
 
 def _script(python: Path, folder: Path, source: str, **variables: str) -> dict[str, float]:
     write_files(folder, {"work.py": TIMING + source})
-    printed = run_command(python, "work.py", cwd=folder, variables=variables | NO_TELEMETRY)
+    printed = run_command(python, "work.py", cwd=folder, variables=variables)
     return dict(json.loads(printed.splitlines()[-1]))
 
 
@@ -111,7 +106,7 @@ def _prefect(side: Side) -> dict[str, float]:
         variables = {"PREFECT_HOME": folder, "PREFECT_API_URL": f"http://{HOST}:{number}/api"}
         server = subprocess.Popen(
             [prefect, "server", "start", "--host", HOST, "--port", str(number)],
-            env=environment_for(prefect) | variables | NO_TELEMETRY,
+            env=environment_for(prefect) | variables,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
