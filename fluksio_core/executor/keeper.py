@@ -54,12 +54,8 @@ class Keeper:
             (tidy, TIDY_INTERVAL),
         ]
         if self._engine.database.shared:
-            jobs.append(
-                (
-                    partial(analyse_outgrown, self._engine.database, self._engine.tables),
-                    TIDY_INTERVAL,
-                )
-            )
+            analyse = partial(analyse_outgrown, self._engine.database, self._engine.tables)
+            jobs.append((analyse, TIDY_INTERVAL))
         for job, interval in jobs:
             thread = threading.Thread(target=self._repeat, args=(job, interval), daemon=True)
             thread.start()

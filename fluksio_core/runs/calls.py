@@ -161,7 +161,8 @@ class NodeCall:
     def announce(self, port: Port, step: int | None, times: list[float], values: list[Any]) -> None:
         """Tell listeners of a port's values. Nodes may hand each other a secret, but not them."""
         run = self.run
-        shown = run.masker.mask_value(values) if run.secrets else values
+        may_tell = run.secrets and port.dtype not in ("float", "int")
+        shown = run.masker.mask_value(values) if may_tell else values
         batch = {"step": step, "times": times, "values": shown}
         run.announce("values", node=self.node.name, name=f"{run.flow.name}.{port.name}", **batch)
 

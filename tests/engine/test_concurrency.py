@@ -166,5 +166,5 @@ def test_the_threads_of_a_sweep_end_with_it(engine):
     runs = engine.client.sweep(flow, [{"params": {"x": x}} for x in range(400)])
 
     assert [run.wait().result["y"] for run in runs] == list(range(400))
-    # A few of the web server's may have come, and stay.
+    # A few others, such as the health check's, may have come and stay.
     eventually(lambda: executor.num_threads() <= before + 3)

@@ -31,12 +31,7 @@ class ExportCalls(Calls):
     """Filters are `where`, `status`, `group`, `since` and `until`; `sort` and `order` rank."""
 
     def export_metrics(
-        self,
-        flow: str = "",
-        ids: Names = (),
-        name: Names = "",
-        stride: int = 1,
-        **filters: Any,
+        self, flow: str = "", ids: Names = (), name: Names = "", stride: int = 1, **filters: Any
     ) -> list[Json]:
         """A row per run, series and step. `export_rows` gives them without holding them all."""
         selectors = {"flow": flow, "ids": ids, "name": name, "stride": stride}
@@ -57,7 +52,7 @@ class ExportCalls(Calls):
     def export_rows(self, table: str, **selectors: Any) -> Iterator[Json]:
         """The rows of `metrics` or `runs`, as they arrive."""
         if _names_runs(selectors):
-            selectors["ids"] = list(filter(None, [joined(selectors["ids"])]))
+            selectors["ids"] = joined(selectors["ids"])
             if not selectors["ids"]:
                 return
         rest = b""

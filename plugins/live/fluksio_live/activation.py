@@ -219,7 +219,7 @@ class Activation:
         """Let calls finish, and then stop the rest. With a successor, no further one is begun."""
         with self._lock:
             self.confirmed = None
-            self._calling, self._ending = not self.has_successor, not self.has_successor
+            self._calling = self._ending = not self.has_successor
             self._start_ready()
         _await(lambda: not (self.cascade.busy if self._calling else self._under_way), patience)
         with self._lock:

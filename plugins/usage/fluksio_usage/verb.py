@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     with connect(arguments) as client:
         nodes = client.usage(arguments.run)
-        records = [] if nodes else client.run(arguments.run)["nodes"]
+        records = [] if nodes or arguments.json else client.run(arguments.run)["nodes"]
     sources = {record["cached_from"] for record in records if record["cached_from"]}
     if arguments.json:
         print_json(nodes)
