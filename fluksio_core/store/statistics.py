@@ -12,10 +12,12 @@ from fluksio_core.interfaces import Tables
 from fluksio_core.store.database import Database
 
 # From about a thousand pages on, the plans use the indexes, however much more there is.
+MORE_PAGES = "relpages < 1000 AND pg_relation_size(oid) / 8192 > 4 * relpages + 32"
+# An analysis during a large insert counts its pages, but none of its rows.
+MORE_ROWS = "pg_stat_get_live_tuples(oid) > 4 * reltuples + 1000"
 OUTGROWN = text(
     "SELECT CAST(CAST(oid AS regclass) AS text) AS name FROM pg_class"
-    " WHERE relname = ANY(:names) AND pg_table_is_visible(oid) AND relpages < 1000"
-    " AND pg_relation_size(oid) / 8192 > 4 * relpages + 32"
+    f" WHERE relname = ANY(:names) AND pg_table_is_visible(oid) AND ({MORE_PAGES} OR {MORE_ROWS})"
 )
 
 

@@ -1,6 +1,7 @@
 """PostgreSQL needs only a URL: the engine's own tests again, and what is peculiar to it."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -87,12 +88,34 @@ def test_an_absent_database_is_one_clear_message_without_the_password(new_postgr
     assert "hunter2" not in refused.stderr
 
 
-def test_the_planner_soon_knows_of_a_large_sweep(engine, url):
-    flow = engine.single("def process(): pass", device="absent")
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute("ALTER TABLE runs SET (autovacuum_enabled = false)")
-        connection.execute("ANALYZE runs")
-        engine.client.sweep(flow, [{}] * 10_000)
+HOLD_INSERTS = """
+ALTER TABLE runs SET (autovacuum_enabled = false);
+CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END';
+CREATE CONSTRAINT TRIGGER hold AFTER INSERT ON runs INITIALLY DEFERRED
+    FOR EACH ROW EXECUTE FUNCTION hold();
+SELECT pg_advisory_lock(1);
+"""
 
-        known = "SELECT reltuples FROM pg_class WHERE relname = 'runs'"
-        eventually(lambda: connection.execute(known).fetchone()[0] >= 10_000)
+
+@pytest.mark.embedded
+def test_the_planner_learns_of_a_sweep_that_was_unfinished_when_it_first_looked(
+    serve, new_postgresql
+):
+    url = new_postgresql()
+    engine = serve("--database", url)
+    flow = engine.single("def process(): pass", device="absent")
+    with ThreadPoolExecutor() as pool, psycopg.connect(url, autocommit=True) as connection:
+
+        def known(what):
+            query = f"SELECT {what} FROM pg_class WHERE relname = 'runs'"
+            return connection.execute(query).fetchone()[0]
+
+        connection.execute(HOLD_INSERTS)
+        sweep = pool.submit(engine.client.sweep, flow, [{}] * 3000)
+        eventually(lambda: known("pg_stat_get_analyze_count(oid)"))
+        assert known("relpages > 32 AND reltuples = 0")
+
+        connection.execute("SELECT pg_advisory_unlock(1)")
+        assert len(sweep.result(PATIENCE)) == 3000
+        eventually(lambda: known("reltuples") == 3000)
