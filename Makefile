@@ -6,6 +6,9 @@ UI := plugins/web/ui
 install = test -x $(VENVS)/$1/bin/pip || $(PYTHON) -m venv $(VENVS)/$1; \
 	$(VENVS)/$1/bin/pip install --quiet --editable '.[$2]' --config-settings editable_mode=strict
 
+# The tests start thousands of processes, each of which would compile the engine anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test bench
 
 demo:
