@@ -234,6 +234,24 @@ def test_controls_publish_to_a_live_flow_and_follow_it(tab, engine, name, train)
     expect(tab.button("ping")).to_be_disabled()
 
 
+def test_editing_a_json_value_keeps_its_whole_floats(tab, engine, name):
+    kinds = node(
+        "kinds", "def process(gains): return {'seen': repr(gains)}", ["gains:json"], ["seen:str"]
+    )
+    engine.publish(name, [kinds], {"gains:json": {"p": 1.0, "n": 1}}, mode="live")
+    tiles = [widget("input", "gains", target=f"{name}.gains")]
+    tiles += [widget("stat", "seen", message=f"{name}.seen")]
+    field = tab.open(publish(engine, name, *tiles)).get_by_role("textbox")
+    expect(field).to_have_value('{"p":1.0,"n":1}')
+
+    engine.client.post(f"{name}.gains", {"p": 2.0, "n": 2})
+    expect(field).to_have_value('{"p":2.0,"n":2}')
+    field.fill(field.input_value().replace('"n":2', '"n":3'))
+    field.press("Enter")
+
+    shows(tab, "seen", "{'p': 2.0, 'n': 3}")
+
+
 def test_of_a_flood_of_values_the_last_thousand_are_kept(tab, engine, name):
     source = "def process(count):\n    for n in range(1, count + 1): yield {'n': n}"
     burst = node("burst", source, ["count:int"], [stream("n:int")])

@@ -50,7 +50,7 @@ export async function request(url: string, options: RequestInit = {}): Promise<R
   throw new ApiError(reply.status, body.detail ?? `The engine answered ${reply.status}.`);
 }
 
-function exactNumber(text: string): number | bigint {
+export function exactNumber(text: string): number | bigint {
   return isInteger(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
 }
 

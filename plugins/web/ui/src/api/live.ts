@@ -24,4 +24,4 @@ function lose(): void {
   api.resume().catch(() => undefined);
 }
 
-export const listen = () => connect({ types: WANTED, of: "runs" }, hear, lose);
+export const listen = () => connect({ types: WANTED, of: "runs" }, hear, { onLost: lose });

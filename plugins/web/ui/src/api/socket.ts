@@ -1,6 +1,6 @@
 /** A flow socket that stays connected while the tab is visible. */
-import { isInteger, parse } from "lossless-json";
-import { links, type UrlQuery } from "./client";
+import { parse } from "lossless-json";
+import { exactNumber, keepingFloats, links, type UrlQuery } from "./client";
 
 const FIRST_PAUSE_MS = 300;
 const LONGEST_PAUSE_MS = 5000;
@@ -24,17 +24,22 @@ export type SocketEvent = {
 };
 
 /** The browser's parser is the fast one, but it rounds an integer of more than 53 bits. */
-function read(text: string): SocketEvent {
-  const exactly = (digits: string) =>
-    isInteger(digits) && !Number.isSafeInteger(Number(digits)) ? BigInt(digits) : Number(digits);
-  return LONG_INTEGER.test(text) ? (parse(text, null, exactly) as SocketEvent) : JSON.parse(text);
+function read(text: string, editable: boolean): SocketEvent {
+  if (!editable && !LONG_INTEGER.test(text)) return JSON.parse(text);
+  return parse(text, null, editable ? keepingFloats : exactNumber) as SocketEvent;
+}
+
+interface Options {
+  onLost?: () => void;
+  /** For values that a form will send again. */
+  editable?: boolean;
 }
 
 /** `hear` gets the events of each message together. Call what is returned to leave. */
 export function connect(
   query: UrlQuery,
   hear: (events: SocketEvent[]) => void,
-  onLost?: () => void,
+  { onLost, editable = false }: Options = {},
 ): () => void {
   let socket: WebSocket | undefined;
   let timer: number | undefined;
@@ -52,7 +57,7 @@ export function connect(
     socket = new WebSocket(links.socket(query));
     socket.onmessage = ({ data }) => {
       pause = FIRST_PAUSE_MS;
-      const message = read(data);
+      const message = read(data, editable);
       hear(message.events ?? [message]);
     };
     socket.onclose = () => {

@@ -8,7 +8,7 @@ import { exact, rounded } from "../app/format";
 import { flows } from "../flows/api";
 import { Form } from "../parts/forms";
 import { Message } from "../parts/states";
-import { readField, textOf } from "../submit/fields";
+import { isJson, readField, textOf } from "../submit/fields";
 import type { Widget } from "./api";
 import { bindingOf, numberOf, titleOf } from "./bindings";
 import { scaleOf } from "./readouts";
@@ -23,8 +23,12 @@ function useControl(widget: Widget) {
   const target = bindingOf(widget);
   const { chosen, messages } = useSources();
   const { mayChange } = useRights();
-  const reading = useReading(target);
   const message = messages.find(({ name }) => name === target);
+  const dtype = message?.dtype ?? "json";
+  const reading = useReading(
+    target,
+    widget.type === "input" && isJson(dtype) ? "editable" : "live",
+  );
   const [sent, setSent] = useState<{ value: unknown; answered?: boolean }>();
   const [error, setError] = useState("");
   const line = useRef(Promise.resolve());
@@ -59,7 +63,7 @@ function useControl(widget: Widget) {
   return {
     name: titleOf(widget),
     value: (sent ? sent.value : reading.value) as Value | undefined,
-    dtype: message?.dtype ?? "json",
+    dtype,
     disabled: chosen || !mayChange || !message?.live,
     remark: { hint, error },
     publish,

@@ -18,6 +18,8 @@ export class LiveValues {
   private charted = new Set<string>();
   private frame = 0;
 
+  constructor(private readonly options = { editable: false }) {}
+
   first(message: string): Point | undefined {
     return this.points.get(message)?.[0];
   }
@@ -53,10 +55,11 @@ export class LiveValues {
         else if (event.type === "gap") timer ??= setTimeout(reconnect, RESYNC_MS);
       }
     };
-    let leave = connect(query, hear);
+    const open = () => connect(query, hear, this.options);
+    let leave = open();
     function reconnect() {
       leave();
-      [leave, timer] = [connect(query, hear), undefined];
+      [leave, timer] = [open(), undefined];
     }
     return () => {
       clearTimeout(timer);

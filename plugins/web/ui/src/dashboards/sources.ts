@@ -10,7 +10,7 @@ import { colorOf } from "../charts/scales";
 import { MOST_RUNS } from "../compare/Curves";
 import { type Subject, subjectsOf } from "../compare/subjects";
 import type { RunValues } from "../flows/types";
-import { isNumeric } from "../submit/fields";
+import { isJson, isNumeric } from "../submit/fields";
 import { type Bindable, dashboards, type Widget } from "./api";
 import { bindingOf, flowOf, isBinding, messageOf, seriesOf, valueAt } from "./bindings";
 import { LiveValues } from "./liveValues";
@@ -27,6 +27,8 @@ interface Sources {
   /** What those runs emit while they go on, of which the engine stores only numbers and images. */
   emitted: LiveValues;
   live: LiveValues;
+  /** The JSON messages that inputs offer for editing, with their whole floats kept. */
+  editable: LiveValues;
   isLive: (name: string) => boolean;
 }
 
@@ -112,7 +114,14 @@ export function useSourcesOf(widgets: Widget[], ids: string[]) {
   const versions = messages?.flatMap(({ name, version }) => (wanted.includes(name) ? version : []));
   useLayoutEffect(() => live.follow(wanted, recalled), [`${wanted} ${recalled} ${versions}`]);
 
-  const data = messages && shown.data && { ...shown.data, chosen, messages, emitted, live, isLive };
+  const editable = useMemo(() => new LiveValues({ editable: true }), []);
+  const edited = followed(widgets.filter(({ type }) => type === "input").map(bindingOf)).filter(
+    (name) => messages?.some((message) => message.name === name && isJson(message.dtype)),
+  );
+  useLayoutEffect(() => editable.follow(edited, []), [`${edited} ${versions}`]);
+
+  const heard = { emitted, live, editable };
+  const data = messages && shown.data && { ...shown.data, ...heard, chosen, messages, isLive };
   return { data, error: bindable.error ?? shown.error, stale: shown.stale };
 }
 
@@ -154,9 +163,9 @@ export function lackOf(name: string, { chosen, messages, subjects, isLive }: Sou
 }
 
 /** The one value that a tile or a control shows. */
-export function useReading(name: string): Reading {
+export function useReading(name: string, from: "live" | "editable" = "live"): Reading {
   const sources = useSources();
-  const heard = sources.isLive(name) ? sources.live : sources.emitted;
+  const heard = sources[sources.isLive(name) ? from : "emitted"];
   useLive(heard, [messageOf(name)]);
   const last = heard.last(messageOf(name));
   const [value, lack] = [valueAt(name, last?.value), lackOf(name, sources)];
