@@ -204,7 +204,7 @@ class Hosting:
                 activation.report(node, problems[node.name])
         if last:
             activation.take_over(last)
-        post.catch_up(inbox)
+        post.open(inbox)
         for node in flow.nodes:
             if node.name not in problems:
                 self._listen(activation, node)

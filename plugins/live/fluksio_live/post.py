@@ -105,32 +105,48 @@ class Post:
             inbox.seen |= {n: max(r.ts, inbox.seen[n]) for n, r in readings.items()}
             self.journal.note_seen(flow, inbox.seen)
 
-    def catch_up(self, inbox: Inbox) -> None:
-        """Deliver what was stored and never arrived: the transport lost it, or nobody listened."""
-        starting = inbox.early is not None
-        before = float("inf") if starting else time.time() - UNDER_WAY
-        stored = self.journal.values(inbox.seen)
-        missed: dict[float, Readings] = defaultdict(dict)
-        then = self.initial(inbox.activation.wiring) if starting else {}
-        behind = [name for name, last in stored.items() if last.ts > inbox.seen[name]]
-        for name in behind:
-            history = self.journal.history(name, 0 if starting else inbox.seen[name])
-            for reading in [*history, stored[name]]:
-                if reading.ts > inbox.seen[name]:
-                    missed[reading.ts][name] = reading
-                elif inbox.activation.wiring.fits(name, reading.value):
-                    then[name] = reading
+    def open(self, inbox: Inbox) -> None:
+        """Deliver what was stored while nobody listened, and then what has arrived since."""
+        activation, behind = inbox.activation, self._behind(inbox, whole=True)
+        then = self.initial(activation.wiring) | {
+            name: reading
+            for name, history in behind.items()
+            for reading in history
+            if reading.ts <= inbox.seen[name] and activation.wiring.fits(name, reading.value)
+        }
         with self.lock:
             # Or a call would get its other inputs from messages that came after it.
-            for name in behind if starting and inbox.activation.listening else ():
-                inbox.activation.latest.pop(name, None)
-                inbox.activation.latest |= {name: then[name]} if name in then else {}
-            for ts in sorted(ts for ts in missed if ts < before and inbox.activation.listening):
-                readings = {n: r for n, r in missed[ts].items() if ts > inbox.seen[n]}
-                self._deliver(inbox, readings, 0)
-                inbox.recovered |= dict.fromkeys(readings, ts)
+            for name in behind if activation.listening else ():
+                activation.latest.pop(name, None)
+                activation.latest |= {name: then[name]} if name in then else {}
+            self._recover(inbox, behind, before=float("inf"))
             for readings, depth in inbox.early or ():
                 self._deliver(inbox, readings, depth)
             inbox.early = None
-        if starting:
-            self.journal.note_seen(inbox.activation.flow.name, inbox.seen)
+        self.journal.note_seen(activation.flow.name, inbox.seen)
+
+    def catch_up(self, inbox: Inbox) -> None:
+        """Deliver what was stored, and lost by the transport."""
+        before = time.time() - UNDER_WAY
+        behind = self._behind(inbox, whole=False)
+        with self.lock:
+            self._recover(inbox, behind, before)
+
+    def _behind(self, inbox: Inbox, *, whole: bool) -> dict[str, list[Reading]]:
+        """The history of each message whose last value the flow has not had."""
+        return {
+            name: [*self.journal.history(name, 0 if whole else inbox.seen[name]), last]
+            for name, last in self.journal.values(inbox.seen).items()
+            if last.ts > inbox.seen[name]
+        }
+
+    def _recover(self, inbox: Inbox, behind: dict[str, list[Reading]], before: float) -> None:
+        missed: dict[float, Readings] = defaultdict(dict)
+        for name, history in behind.items():
+            for reading in history:
+                if inbox.seen[name] < reading.ts < before:
+                    missed[reading.ts][name] = reading
+        for ts in sorted(missed) if inbox.activation.listening else ():
+            readings = {n: r for n, r in missed[ts].items() if ts > inbox.seen[n]}
+            self._deliver(inbox, readings, 0)
+            inbox.recovered |= dict.fromkeys(readings, ts)
