@@ -17,6 +17,7 @@ demo:
 		--param lr=0.003,0.03,0.3 --param hidden=16,64 --wait
 	@test ! -t 1 || (cd examples/digits && exec $(CURDIR)/$(VENVS)/demo/bin/fluksio serve)
 
+# The tests of a file share an engine, so they stay together and in order.
 test:
 	$(call install,test,dev)
 	$(VENVS)/test/bin/ruff format --check .
@@ -24,7 +25,7 @@ test:
 	$(VENVS)/test/bin/mypy
 	$(VENVS)/test/bin/lint-imports
 	cd $(UI) && npm install --no-save --ignore-scripts --no-audit --no-fund && npm run check
-	$(VENVS)/test/bin/pytest --numprocesses 2
+	$(VENVS)/test/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # The peer needs Python 3.12: make bench PYTHON=python3.12
 bench:
