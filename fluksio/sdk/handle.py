@@ -89,7 +89,8 @@ class RunHandle:
         artifacts = self.artifacts if self.done else self.refresh().artifacts
         names = (name, f"{self.row['flow']}.{name}")
         found = [a for a in artifacts if a["name"] in names]
-        found = found or [a for a in artifacts if a["filename"] == name]
+        latest = (a for a in artifacts if not a["name"].startswith(f"{a['node']}/{name}/"))
+        found = found or [a for a in latest if a["filename"] == name]
         if len({artifact["digest"] for artifact in found}) != 1:
             known = ", ".join(artifact["name"] for artifact in found or artifacts) or "none"
             problem = "several artifacts called" if found else "no artifact"

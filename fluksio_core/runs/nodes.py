@@ -1,6 +1,7 @@
 """Takes one node through its steps: restore or route and execute, then check its outputs."""
 
 import time
+from collections import Counter
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -124,9 +125,8 @@ def _artifacts(call: NodeCall) -> list[Json]:
         for path, reference in references_in(call.outputs.get(port.port), f"{flow}.{port.name}")
     }
     returned = {reference["digest"] for reference in named.values()}
-    for reference in call.saved:
-        if reference["digest"] not in returned:
-            named[f"{node.name}/{reference['name'] or reference['digest'][7:19]}"] = reference
+    if others := [reference for reference in call.saved if reference["digest"] not in returned]:
+        named |= _by_file_name(node.name, others)
     return [
         {
             "name": name,
@@ -138,6 +138,18 @@ def _artifacts(call: NodeCall) -> list[Json]:
         }
         for name, reference in named.items()
     ]
+
+
+def _by_file_name(node: str, saved: list[Json]) -> Json:
+    """Of several with one file name the last gets that name, and those before it a number too."""
+    latest_first = {(r["name"] or r["digest"][7:19], r["digest"]): r for r in reversed(saved)}
+    totals, counted = Counter(name for name, _ in latest_first), Counter[str]()
+    named = {}
+    for (name, _), reference in reversed(latest_first.items()):
+        counted[name] += 1
+        number = f"/{counted[name]}" * (counted[name] < totals[name])
+        named[f"{node}/{name}{number}"] = reference
+    return named
 
 
 def _announce(call: NodeCall) -> None:

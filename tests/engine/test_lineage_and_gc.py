@@ -21,6 +21,7 @@ from fluksio_core.settings import Settings
 from fluksio_core.store.database import Database
 from fluksio_operations import copying
 from fluksio_provenance import collecting
+from fluksio_query.tables import SLOTS, cells
 from harness import PATIENCE, flow, node, printed, stream
 
 MAKE = "import fluksio\ndef process(text): return {'model': fluksio.save_artifact(text.encode())}"
@@ -134,6 +135,9 @@ def test_gc_frees_the_unused_and_keeps_whatever_is_referred_to(engine, name, tmp
     unused = [goes.result["model"]["digest"], upload(engine)["digest"]]
     engine.client.lineage(unused[0])
     engine.client.delete(goes.id)
+    with database_of(engine) as database, database.write() as tx:  # as if the index lagged behind
+        stale = {"place": 1 << 39, "seq": 1 << 39, "run_id": goes.id, "c0": unused[0].encode()}
+        tx.upsert(cells, [dict.fromkeys(SLOTS) | stale])
 
     fresh = engine.client.gc()
     planned = json.loads(engine.cli("gc", "--dry-run", "--older-than", "0", "--json").stdout)
@@ -148,7 +152,27 @@ def test_gc_frees_the_unused_and_keeps_whatever_is_referred_to(engine, name, tmp
     queued.cancel()
 
 
-def test_gc_keeps_what_a_running_node_has_saved(engine, tmp_path):
+def test_artifacts_of_one_file_name_are_all_listed_and_kept(engine, name):
+    source = f"""
+        import fluksio
+        def process():
+            for fold in "abcb":
+                fluksio.save_artifact(b"{name} " + fold.encode(), "model.pt")
+    """
+    folds = engine.single(source)
+    executed, cached = engine.run(folds), engine.run(folds)
+    engine.client.delete(executed.id)
+
+    engine.client.gc(older_than=0)
+
+    for run in (executed, cached):
+        kept = {a["name"].partition("/")[2]: run.download(a["name"])[-1:] for a in run.artifacts}
+        assert kept == {"model.pt/1": b"a", "model.pt/2": b"c", "model.pt": b"b"}
+    assert (cached["nodes"][0]["status"], cached.download("model.pt")[-1:]) == ("cached", b"b")
+
+
+def test_gc_keeps_what_a_running_node_has_saved(serve, tmp_path):
+    engine = serve()
     name = engine.single(SAVE_AND_WAIT, ["model:artifact"], {"gate:str": str(tmp_path / "gate")})
     run = engine.start(name)
     printed(run, "\n")

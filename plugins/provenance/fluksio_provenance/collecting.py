@@ -35,7 +35,7 @@ def _collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
     if (started := engine.database.all(OLDEST_RUNNING)[0]["at"]) is not None:
         cutoff = min(cutoff, started - CLOCK_SKEW)
     blobs = engine.artifacts.blobs()
-    in_use, claimed = referenced(engine.database), claims.since(cutoff)
+    in_use, claimed = referenced(engine), claims.since(cutoff)
     unused = [
         blob
         for blob in blobs
@@ -43,7 +43,7 @@ def _collect(engine: Engine, older_than: float, *, dry_run: bool) -> Json:
     ]
     if unused and not dry_run:
         time.sleep(SETTLING)
-        in_use |= referenced(engine.database)
+        in_use |= referenced(engine)
         freed = claims.free([blob.digest for blob in unused if blob.digest not in in_use], cutoff)
         unused = [blob for blob in unused if blob.digest in freed]
     gone = {blob.digest for blob in unused}

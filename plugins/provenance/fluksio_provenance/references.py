@@ -20,9 +20,9 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.types import Boolean, DateTime, Float, Integer
 
+from fluksio_core.engine import Engine
 from fluksio_core.errors import Unavailable
 from fluksio_core.flows.values import DIGEST
-from fluksio_core.store.database import Database
 from fluksio_core.store.moments import one_moment
 from fluksio_core.store.tables import chunks
 
@@ -30,12 +30,15 @@ BATCH = 100
 IN_BYTES = re.compile(DIGEST.pattern.encode())
 
 
-def referenced(database: Database) -> set[str]:
+def referenced(engine: Engine) -> set[str]:
     """As of one moment, or a reference that moves between tables could be missed in both."""
     found: set[str] = set()
+    tables = (table for some in engine.tables for table in some.metadata.tables.values())
+    # An index of other tables may still mention a run that was deleted.
+    skipped = {chunks.name, *(table.name for table in tables if table.info.get("derived"))}
     try:
-        with one_moment(database) as connection:
-            for value in _values(connection):
+        with one_moment(engine.database) as connection:
+            for value in _values(connection, skipped):
                 if isinstance(value, str):
                     found.update(DIGEST.findall(value))
                 elif isinstance(value, (bytes, memoryview)):
@@ -45,7 +48,7 @@ def referenced(database: Database) -> set[str]:
     return found
 
 
-def _values(connection: Connection) -> Iterator[Any]:
+def _values(connection: Connection, skipped: set[str]) -> Iterator[Any]:
     """One pass over each table, in which the database picks the rows that may hold a digest."""
     for (_, name), columns in inspect(connection).get_multi_columns().items():
         fields = [
@@ -54,7 +57,7 @@ def _values(connection: Connection) -> Iterator[Any]:
             for field in (column(described["name"], described["type"]) for described in columns)
             if not isinstance(field.type, (Boolean, DateTime, Float, Integer))
         ]
-        if fields and name != chunks.name:
+        if fields and name not in skipped:
             wanted = or_(*(_mentions(field, connection.dialect.name) for field in fields))
             statement = select(*fields).select_from(table(name)).where(wanted)
             for row in connection.execute(statement.execution_options(yield_per=BATCH)):

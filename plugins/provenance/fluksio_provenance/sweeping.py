@@ -51,7 +51,7 @@ class Sweeper:
                         self._discarded.clear()
                 if due and self._engine.artifacts.collectable:
                     began = time.monotonic()
-                    in_use = referenced(self._engine.database)
+                    in_use = referenced(self._engine)
                     pause += REST * (time.monotonic() - began)
                     with self._engine.artifacts.alone(0):
                         self._claims.free_unshared({d: due[d] for d in due.keys() - in_use})

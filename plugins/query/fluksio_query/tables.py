@@ -74,6 +74,7 @@ cells = Table(
     Column("run_id", Text, nullable=False),
     *(Column(slot, LargeBinary) for slot in SLOTS),
     Index("query_cells_by_run", "seq"),
+    info={"derived": True},
 )
 TABLES = Tables("query", metadata, Path(__file__).with_name("migrations"), head="query_1")
 
