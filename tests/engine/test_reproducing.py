@@ -16,7 +16,7 @@ from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import RunHandle
 from fluksio_core.store.database import Database
 from fluksio_core.store.tables import run_nodes
-from harness import FLUKSIO, PATIENCE, Served, node, stream, write_files
+from harness import FLUKSIO, PATIENCE, Served, node, printed, stream, write_files
 
 pytestmark = pytest.mark.embedded
 PIPELINE = """
@@ -271,6 +271,36 @@ def test_a_run_whose_writes_are_no_longer_known_overwrites_nothing(engine, name,
 
     with pytest.raises(ApiError, match=r"is not known\. .*`--overwrite`"):
         engine.client.reproduce(second.id)
+
+
+CUT_SHORT = """
+    import os, time
+    from fluksio import Flow, load_checkpoint, node, save_checkpoint
+
+    @node()
+    def work():
+        if not load_checkpoint():
+            open("out.txt", "w").write("written")
+            save_checkpoint(b"state")
+            print("saved")
+            time.sleep(600)
+
+    flow = Flow(%r, nodes=[work])
+"""
+
+
+def test_a_cancelled_or_resumed_run_overwrites_nothing(engine, name, tmp_path):
+    write_files(tmp_path, {"flows.py": CUT_SHORT % name})
+    engine.sync(tmp_path)
+    printed(cancelled := engine.start(name), "saved")
+    cancelled.cancel()
+    resumed = RunHandle(engine.client, engine.client.resume(cancelled.wait(PATIENCE).id))
+    assert resumed.wait(PATIENCE).status == "ok"
+    (tmp_path / "out.txt").write_text("precious")
+
+    for run, why in ((cancelled, "was cut short"), (resumed, "went on from a checkpoint")):
+        with pytest.raises(ApiError, match=f"work {why}.*`--overwrite`"):
+            engine.client.reproduce(run.id)
 
 
 def test_a_workers_packages_are_its_own(engine, name, agent, box):

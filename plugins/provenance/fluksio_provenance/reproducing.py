@@ -84,12 +84,20 @@ def _refuse_overwriting(record: Record) -> None:
             f"Run {record.id} wrote {listing(names, 5)} in {folder}, and would do so again "
             "over what is there now. Move that away, or reproduce with `--overwrite`."
         )
-    if nodes := [node for node, execution in record.executions.items() if execution.deleted]:
-        raise Conflict(
-            f"In run {record.id}, {listing(nodes, 5)} came from the cache of a run that was "
-            f"deleted, so which files it writes in {folder} is not known. If none of them matters, "
-            "reproduce with `--overwrite`."
-        )
+    executions = record.executions.items()
+    unknown = {
+        "came from the cache of a run that was deleted": [n for n, e in executions if e.deleted],
+        "went on from a checkpoint": list(record.resumed()),
+        "was cut short or not observed": [
+            n for n, e in executions if e.dependencies is None and e.worker == HERE.worker
+        ],
+    }
+    for why, nodes in unknown.items():
+        if nodes:
+            raise Conflict(
+                f"In run {record.id}, {listing(nodes, 5)} {why}, so which files it writes in "
+                f"{folder} is not known. If none of them matters, reproduce with `--overwrite`."
+            )
 
 
 def _endangered(record: Record, folder: str) -> list[str]:
