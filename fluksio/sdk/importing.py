@@ -78,7 +78,7 @@ def _importing_from(folders: list[str]) -> Iterator[None]:
     path, environment, cwd = sys.path[:], dict(os.environ), os.getcwd()
     modules, bytecode, words = dict(sys.modules), sys.dont_write_bytecode, sys.argv
     # No arguments, as in a runner: a module that parses them as it loads would get ours.
-    sys.path[:0], sys.dont_write_bytecode, sys.argv = folders, True, [""]
+    sys.path[:0], sys.dont_write_bytecode, sys.argv = folders, True, ["fluksio"]
     for name in {
         file.removesuffix(".py") for file in os.listdir(folders[0]) if file.endswith(".py")
     }:

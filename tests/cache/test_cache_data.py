@@ -5,9 +5,11 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy
 import psutil
 import pytest
 from projects import Project
+from safetensors.numpy import save_file
 
 from harness import node, write_files
 
@@ -307,6 +309,25 @@ def test_variables_that_project_code_read_count_by_digest(serve, name, tmp_path)
     assert project.miss() == ([5, "set"], "environment variable LATER changed")
     stored = b"".join(path.read_bytes() for path in project.engine.home.glob("fluksio.sqlite*"))
     assert b"first-mode" not in stored
+
+
+def test_safetensors_are_seen_where_they_are_read_and_written(project):
+    body = """
+        import numpy, safetensors, safetensors.numpy
+        with safetensors.safe_open(filename=".".join(["a", "safetensors"]), framework="np") as file:
+            assert isinstance(file, safetensors.safe_open | None)
+            weights = file.get_tensor("w")
+        safetensors.numpy.save_file({"w": weights}, ".".join(["b", "safetensors"]))
+        return weights.item()
+    """
+    project.single(body)
+    save_file({"w": numpy.ones(1)}, project.folder / "a.safetensors")
+    assert project.settle() == 1
+
+    save_file({"w": numpy.zeros(1)}, project.folder / "a.safetensors")
+    assert project.miss() == (0, "a.safetensors changed")
+    (project.folder / "b.safetensors").unlink()
+    assert project.miss() == (0, "b.safetensors, which the node wrote, is gone")
 
 
 LIBRARIES = {

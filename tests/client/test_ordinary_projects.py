@@ -9,13 +9,14 @@ from harness import cli, node, nodes_of, stream, values_of, write_files
 from living import House
 
 SCRIPT = """
-    import argparse, logging
+    import argparse, logging, pathlib, sys
     from fluksio import Flow, node
 
     logging.basicConfig(level=logging.INFO, filename="project.log")
     parser = argparse.ArgumentParser()
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    pathlib.Path(sys.argv[0]).with_suffix(".args")  # as Hugging Face's parser does
 
     @node(provides="chosen")
     def choose():
@@ -40,11 +41,14 @@ COUNTING = """
     def process():
         fluksio.emit(number=-1)
 """
+JOBLIB = "joblib.Parallel(2)(joblib.delayed(count)(n) for n in range(0, 2000, 500))"
 WAYS = {
     "spawn": "apart('spawn', count, 0, sys.argv); apart('spawn', count, 1000)",
     "forkserver": "apart('forkserver', count, 0); apart('forkserver', count, 1000)",
+    "other argv": "sys.argv = ['train.py']; apart('spawn', count, 0); apart('spawn', count, 1000)",
     "nested": "count(0); apart('spawn', grandchild, 0)",
-    "joblib": "joblib.Parallel(2)(joblib.delayed(count)(n) for n in range(0, 2000, 500))",
+    "joblib": JOBLIB,
+    "joblib, other argv": f"sys.argv = ['train.py']; {JOBLIB}",
 }
 
 

@@ -13,7 +13,6 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 from fluksio_cache.extensions import importing, stamps
@@ -46,14 +45,6 @@ STANDARD = getattr(sys, "stdlib_module_names", ())
 WORDS = re.compile(r"""[^\s'"`=<>|;&()]+""")
 RUN_AS_MODULE = re.compile(r"\s-m\s+([\w.]+)")
 EXPANDED = re.compile(r"\$\{?([A-Za-z_]\w*)")
-# By module, a function that hands a path to compiled code, the path's position, and its kind.
-NATIVE = {
-    "torch.serialization": ("_open_zipfile_writer_file.__init__", 1, "write"),
-    "pandas.io.parquet": ("PyArrowImpl.write", 2, "write"),
-    "pyarrow.parquet.core": ("ParquetWriter.__init__", 1, "write"),
-    "pyarrow.util": ("_stringify_path", 0, "named"),
-    "h5py._hl.files": ("make_fid", 0, "by mode"),
-}
 
 on_import: dict[str, Seen] = {}
 in_call: Seen = {}
@@ -292,24 +283,6 @@ class NotFound:
             see("module", f"{base}.py", frame)
 
 
-def watch_native(module: Any) -> None:
-    name, position, kind = NATIVE[module.__name__]
-    class_name, _, function_name = name.rpartition(".")
-    owner = getattr(module, class_name, None) if class_name else module
-    function = getattr(owner, function_name, None)
-    if function is None:  # another version of the library
-        return
-
-    @wraps(function)
-    def watched(*arguments: Any, **options: Any) -> Any:
-        path, mode, *_ = *arguments[position:], None, None
-        use = kind if kind != "by mode" else "write" if mode in ("w", "w-", "x") else "named"
-        see(use, path, sys._getframe(1))
-        return function(*arguments, **options)
-
-    setattr(owner, function_name, watched)
-
-
 def watch_variables() -> None:
     environment: Any = type(os.environ)
     get, iterate = environment.__getitem__, environment.__iter__
@@ -394,7 +367,6 @@ def report(frame: dict[str, Any]) -> dict[str, Any]:
 for function_name in ("stat", "lstat", "access"):
     Looking(function_name, "look", settled_stamp)
 Looking("readlink", "link", stamps.target)
-importing.after_load.update(dict.fromkeys(NATIVE, watch_native))
 watch_variables()
 sys.meta_path.append(NotFound)
 os.register_at_fork(after_in_child=in_forked_child)

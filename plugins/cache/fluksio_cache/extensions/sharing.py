@@ -45,5 +45,5 @@ def file_staged(saved: str) -> None:
         if found[:8] == ours[:8] and found != ours:
             raise runner.NodeError(
                 f"Another run has written {path} since this one did, so it is not saved. Write "
-                "to a folder of the run's own, such as tempfile.mkdtemp(), or save the bytes."
+                "to a folder of the run's own, such as a TemporaryDirectory, or save the bytes."
             )

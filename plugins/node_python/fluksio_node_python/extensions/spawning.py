@@ -1,6 +1,6 @@
 """Hands the frozen code, the `fluksio` module and the call on to interpreters that a node spawns.
 
-multiprocessing and joblib pickle `sys.argv` for a new interpreter, which unpickles it before
+multiprocessing and joblib pickle `ORIGINAL_DIR` for a new interpreter, which unpickles it before
 anything of the node's. That is the one moment at which to step in.
 """
 
@@ -24,16 +24,18 @@ if "fluksio_runner" not in sys.modules:
     runner.prepare({"extensions": extensions})
     runner.notify("spawned", call)
     runner.EXTENSIONS["spawning"].take_part(call, publisher, *(fd.detach() for fd in handles))
+joined = sys.modules["fluksio_runner"].EXTENSIONS["spawning"]
 """
+LAUNCHERS = ("multiprocessing", "multiprocess", "billiard")
 project: dict[str, Any] = {}
 
 
-class Program(str):
+class Carrier(str):
     def __reduce__(self) -> Any:
         stack = traceback.walk_stack(sys._getframe())
         launching = (frame for frame, _ in stack if "/popen_" in frame.f_code.co_filename)
         popen, call = next((f.f_locals.get("self") for f in launching), None), runner.Call.current
-        # The process's own arguments may hold `sys.argv` again, and a descriptor passes only once.
+        # The process's own arguments may hold it again, and a descriptor passes only once.
         if popen is None or call is None or hasattr(popen, "fluksio_joined"):
             return str, (str(self),)
         popen.fluksio_joined = True
@@ -41,6 +43,7 @@ class Program(str):
         own = vars(call).get("publish")  # an extension's, as in a live flow
         names = {
             "JOIN": JOIN,
+            "folder": str(self),
             "file": runner.__file__,
             "extensions": runner.SOURCES,
             "call": call.frame | {"arguments": {}, "project": project},
@@ -49,7 +52,23 @@ class Program(str):
                 popen.DupFd(popen.duplicate_for_child(f)) for f in (call.host, call.tape.fd)
             ],
         }
-        return eval, ("exec(JOIN) or sys.argv[0]", names)
+        return eval, ("exec(JOIN) or joined.Carrier(folder)", names)
+
+
+class Watcher:
+    """A finder that finds nothing. A launcher goes on importing after its module `process`."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name.startswith(LAUNCHERS):
+            place_carriers()
+
+
+def place_carriers() -> None:
+    for launcher in LAUNCHERS:
+        names = getattr(sys.modules.get(f"{launcher}.process"), "__dict__", {})
+        if "ORIGINAL_DIR" in names:
+            names["ORIGINAL_DIR"] = Carrier(names["ORIGINAL_DIR"] or "")
 
 
 def take_part(frame: dict[str, Any], publisher: Any, host: int, tape_fd: int) -> None:
@@ -66,9 +85,13 @@ def take_part(frame: dict[str, Any], publisher: Any, host: int, tape_fd: int) ->
 
 
 def preload(frame: dict[str, Any]) -> None:
-    sys.argv[:] = [Program()]
+    sys.argv[:] = ["fluksio"]
 
 
 def before_load(call: dict[str, Any]) -> None:
     if "project" in call:
         project.update(call["project"])
+
+
+place_carriers()
+sys.meta_path.insert(0, Watcher)

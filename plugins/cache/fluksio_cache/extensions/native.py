@@ -1,0 +1,49 @@
+"""Sees the paths that common libraries hand to compiled code, which opens them unobserved."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABCMeta
+from functools import wraps
+from typing import Any
+
+from fluksio_cache.extensions import importing, observing
+
+# By module, each such function with the path's position and its kind.
+NATIVE = {
+    "torch.serialization": [("_open_zipfile_writer_file.__init__", 1, "write")],
+    "pandas.io.parquet": [("PyArrowImpl.write", 2, "write")],
+    "pyarrow.parquet.core": [("ParquetWriter.__init__", 1, "write")],
+    "pyarrow.util": [("_stringify_path", 0, "named")],
+    "h5py._hl.files": [("make_fid", 0, "by mode")],
+    "safetensors": [("serialize_file", 1, "write"), ("safe_open", 0, "named")],
+}
+
+
+def watch_module(module: Any) -> None:
+    for name, position, kind in NATIVE[module.__name__]:
+        class_name, _, function_name = name.rpartition(".")
+        owner = getattr(module, class_name, None) if class_name else module
+        if function := getattr(owner, function_name, None):  # other versions may lack it
+            setattr(owner, function_name, watching(function, position, kind))
+
+
+def watching(function: Any, position: int, kind: str) -> Any:
+    is_class = isinstance(function, type)
+
+    def watched(*arguments: Any, **options: Any) -> Any:
+        arguments = arguments[is_class:]
+        path, mode, *_ = *arguments[position:], options.get("filename"), None
+        use = kind if kind != "by mode" else "write" if mode in ("w", "w-", "x") else "named"
+        observing.see(use, path, sys._getframe(1))
+        return function(*arguments, **options)
+
+    if not is_class:
+        return wraps(function)(watched)
+    # A compiled class takes no subclass, and annotations and `isinstance` need a class.
+    stand_in = ABCMeta(function.__name__, (), {"__new__": watched})
+    stand_in.register(function)
+    return stand_in
+
+
+importing.after_load.update(dict.fromkeys(NATIVE, watch_module))
