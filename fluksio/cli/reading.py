@@ -106,8 +106,9 @@ def show(arguments: Namespace) -> int:
         print()
         print_table(["node", "status", "took", "worker", ""], list(map(_node_row, run["nodes"])))
     for node in run["nodes"]:
-        if text := node["error"] or node.get("curve_note"):
-            print(f"\n{node['node']}:\n{text.rstrip()}")
+        texts = [*node.get("remarks", ()), node["error"] or node.get("curve_note", "")]
+        if text := "\n".join(texts).rstrip():
+            print(f"\n{node['node']}:\n{text}")
     return 0
 
 

@@ -176,6 +176,8 @@ def _print_ended(runs: list[Json], arguments: Namespace, *, single: bool) -> Non
         print_results(runs)
     sys.stdout.flush()
     for node in runs[0]["nodes"] if single else ():
+        for remark in node.get("remarks", ()):
+            warn(remark)
         if "\n" in node["error"]:  # a traceback; the run's reason has its last line
             warn(node["error"].rstrip())
     failed = [run for run in runs if run["status"] != "ok"]

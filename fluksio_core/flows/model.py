@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from fluksio_core import encoding
 from fluksio_core.encoding import Json
 
 
@@ -57,6 +58,11 @@ class Node:
         self.device: str | None = document["device"] or None
         self.gpus: int | None = (document["resources"] or {}).get("gpus")
         self.routed = bool(self.device or self.gpus)
+
+    def is_default(self, setting: str, value: Any) -> bool:
+        """Such a value is not passed, and so is part of the code."""
+        defaults = self.document["defaults"]
+        return setting in defaults and encoding.dump(value) == encoding.dump(defaults[setting])
 
     @property
     def needs_routing(self) -> bool:

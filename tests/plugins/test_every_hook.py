@@ -164,6 +164,23 @@ def test_a_plugin_hears_of_a_checkpoint_and_hands_emissions_to_the_resumed_run(b
     assert emitted == [(0, ["first"]), (0, ["kept word"]), (1, ["second"])]
 
 
+def test_a_plugin_says_whether_a_finished_node_stands_in_a_resumed_run(boot):
+    stands = [True, False]
+    engine = boot(
+        plugin(
+            kept_dependencies=lambda node: {"of": node},
+            dependencies_hold=lambda kept: kept == {"of": "f.work"} and stands.pop(0),
+        )
+    )
+    done = run(engine, ONE)
+    statuses = []
+    for _ in range(2):
+        again = web(engine).post(f"/api/v1/runs/{done['id']}/resume").json
+        statuses.append(finished(engine, again["id"])["nodes"][0]["status"])
+
+    assert statuses == ["cached", "ok"]
+
+
 def test_a_plugin_says_what_a_run_depended_on(boot):
     seen = {"f.work": [["tree", "north", None]]}
     engine = boot(plugin(run_dependencies=lambda: seen))

@@ -142,7 +142,7 @@ class TestWhatIsTakenOver:
 
     def test_lineage_has_checkpoints_and_images_that_the_run_does_not_list(self, engine, name):
         body = f"""
-    for step in range(done, 3):
+    for step in range(done, 103):
         yield {{"picture": save_artifact(b"{name} %d" % step, "same.png")}}
         save_checkpoint(b"%d".ljust({int(name[-3:], 16) + 9}) % (step + 1))
         assert path or step < 1
@@ -157,8 +157,8 @@ class TestWhatIsTakenOver:
 
         (checkpoint,) = engine.client.checkpoints(failed.id)
         assert roles(checkpoint) == [(failed.id, "checkpoint"), (run.id, "resumed")]
-        first, _, last = engine.client.images(run.id, "picture")
-        assert roles(first) == [(run.id, "image"), (failed.id, "image")]
+        first, *_, last = engine.client.images(run.id, "picture")
+        assert roles(first) == [(run.id, "image"), (failed.id, "made")]
         assert roles(last) == [(run.id, "made")]
         shown = engine.cli("lineage", checkpoint["reference"]["digest"]).stdout
         assert "work resumed from it" in shown
@@ -236,12 +236,58 @@ class TestWhatIsTakenOver:
         training.assert_whole(run, start=0)
         assert "the input x changed" in nodes_of(run.row)["work"]["started_over"]
 
+    @pytest.mark.parametrize("no_cache", [False, True])
+    def test_changed_data_is_noticed_when_the_run_that_read_it_is_gone(
+        self, engine, tmp_path, no_cache
+    ):
+        (data := tmp_path / "data").write_text("1")
+        read = node("read", f"def process(): return {{'x': int(open('{data}').read())}}", [], ["x"])
+        training = Training(engine, tmp_path, [read])
+        run = training.run(no_cache, fail=5)
+        for _ in range(2):
+            earlier, run = run, training.resume(run, early=True)
+            engine.client.delete(earlier.id)
+            assert nodes_of(run.row)["read"]["status"] == "cached"
+        data.write_text("22")
+        assert training.resume(run).result["x"] == 22
+
+    def test_a_default_that_comes_with_the_code_voids_no_checkpoint(self, engine, training):
+        training.publish(params={"k": 1}, defaults={"k": 1})
+        training.plan(fail=5)
+        failed = engine.run(training.name, **{"work.k": 2})
+        mended = {"k": 2, "verbose": False}
+        training.publish(params=mended, defaults=mended)
+        training.assert_whole(training.resume(failed), start=4)
+
+    def test_the_command_says_that_a_node_started_over(self, engine, training):
+        training.publish(params={"k": 1}, defaults={"k": 1})
+        failed = training.run(fail=5)
+        training.publish(params={"k": 2}, defaults={"k": 2})
+        training.plan()
+        again = engine.cli("retry", failed.id, "--resume", "--wait")
+        for told in (again.stderr, engine.cli("show", again.stdout.split()[0]).stdout):
+            assert "work started over, because the setting k changed" in told
+
+    def test_a_renamed_port_is_remarked_on_and_a_renamed_node_is_refused(self, engine, name):
+        def publish(id, port):
+            body = f"    yield {{'{port}': done}}; save_checkpoint(b'1'); assert path"
+            engine.publish(name, [node(id, LOOP + body, [], [stream(port)])])
+
+        publish("fit", "loss")
+        failed = engine.run(name)
+        publish("fit", "error")
+        assert "no longer provides loss" in resumed(engine, failed)["nodes"][0]["remarks"][1]
+        publish("train", "loss")
+        with pytest.raises(ApiError, match=f"checkpoint of {name}.fit, which the flow no longer"):
+            engine.client.resume(failed.id)
+
     def test_a_node_that_finished_by_resuming_is_not_executed_again(self, training):
         done = training.resume(training.run(fail=8))
-        again = training.resume(done, early=True)
+        again = training.resume(done)
         record = nodes_of(again.row)["work"]
         assert (record["status"], record["resumed"]) == ("cached", done["nodes"][0]["resumed"])
         assert (again.metrics(), again.result) == (done.metrics(), done.result)
+        assert "too early" in training.resume(again, early=True)["status_reason"]  # other data
 
 
 def test_a_checkpoint_outlives_its_worker_and_goes_to_another(engine, agent, tmp_path):

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 from fluksio_core.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from fluksio_core.encoding import Json
     from fluksio_core.engine import Engine
     from fluksio_core.interfaces import Placement, Restored, Tables
     from fluksio_core.runs.calls import NodeCall
+    from fluksio_core.store.database import Transaction
 
 
 class Plugin:
@@ -22,7 +24,7 @@ class Plugin:
 
     @hookimpl(optionalhook=True)
     def runner_extensions(self) -> list[str]:
-        names = ("stamps", "importing", "observing", "isolating", "sharing")
+        names = ("stamps", "importing", "observing", "native", "isolating", "sharing")
         return [f"{__name__}.extensions.{name}" for name in names]
 
     @hookimpl
@@ -49,3 +51,13 @@ class Plugin:
 
         rows = engine.database.all(OF_RUN, run=run_id)
         return {row["node"]: json.loads(row["dependencies"]) for row in rows}
+
+    @hookimpl(optionalhook=True)
+    def kept_dependencies(self, tx: Transaction, run_id: str, node: str, key: str) -> Json | None:
+        from fluksio_cache.entries import OF_EXECUTION
+
+        return tx.one(OF_EXECUTION, run=run_id, node=node, key=key)
+
+    @hookimpl(optionalhook=True)
+    def dependencies_hold(self, call: NodeCall, kept: Json) -> bool:
+        return self._cache.holds(call, kept)

@@ -84,6 +84,10 @@ class Cache:
         self._executions[call] = Execution(f"{call.run.id} {call.node.id}", stage, parts, arguments)
         return None
 
+    def holds(self, call: NodeCall, kept: Json) -> bool:
+        code = cast(CodeSession, call.run.sessions[call.node.type]).code(call.node)
+        return not self._lookup.changed(call, code, kept)
+
     def _stage(self, node: Node, code: NodeCode) -> Stage:
         stage = self._stages.get(node)
         if stage is None or stage.code is not code:

@@ -42,6 +42,17 @@ BY_KEY = (
     .limit(MOST_PER_KEY)
 )
 BY_KEY_IN_RUN = BY_KEY.where(entries.c.run_id == bindparam("run"))
+# By its record's key, since the entry of a resumed execution has none.
+OF_EXECUTION = (
+    select(entries.c.dependencies, run_nodes.c.worker)
+    .join(run_nodes, _RECORD)
+    .where(
+        entries.c.run_id == bindparam("run"),
+        run_nodes.c.cache_key == bindparam("key"),
+    )
+    .order_by(entries.c.node != bindparam("node"))
+    .limit(1)
+)
 _PARTS = select(entries.c.parts).where(entries.c.key != "").order_by(_NEWEST)
 RECENT = _PARTS.where(entries.c.node == bindparam("node")).limit(MOST_RECENT)
 SAME_ARGUMENTS = _PARTS.where(entries.c.arguments == bindparam("arguments")).limit(1)

@@ -45,7 +45,7 @@ class Lookup:
     def _first_valid(self, call: NodeCall, code: NodeCode, rows: list[Row]) -> Restored | str:
         reason = ""
         for row in rows:
-            if not (problem := self._lost(row) or self._changed(call, code, row)):
+            if not (problem := self._lost(row) or self.changed(call, code, row)):
                 return _restored(row)
             reason = reason or problem
         return reason
@@ -58,7 +58,7 @@ class Lookup:
                 return f"the artifact {artifact['name']} is no longer in the store"
         return ""
 
-    def _changed(self, call: NodeCall, code: NodeCode, row: Row) -> str:
+    def changed(self, call: NodeCall, code: NodeCode, row: Row) -> str:
         """Checks on a machine that could run the node now; on the same one, if it can."""
         machines = (call.node.routed and self._engine.hook.locate_node(call=call)) or []
         if bool(machines) == (row["worker"] == HERE.worker):
@@ -76,7 +76,7 @@ class Lookup:
                 self._inspectors.ask(machine, "changes", place, dependencies, MOST_REASONS + 1)
             )
         except MachineGone:
-            return self._changed(call, code, row)
+            return self.changed(call, code, row)
 
 
 def _restored(row: Row) -> Restored:

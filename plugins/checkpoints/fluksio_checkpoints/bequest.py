@@ -10,11 +10,12 @@ from typing import Any
 from sqlalchemy import Insert, Select, Table, Text, bindparam, insert, select
 
 from fluksio_checkpoints.identity import work_of
+from fluksio_checkpoints.listing import STATES
 from fluksio_checkpoints.tables import checkpoints, inheritances, inherited_chunks, saved_pages
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.errors import NotFound
+from fluksio_core.errors import Conflict, NotFound, listing
 from fluksio_core.flows.model import Node
 from fluksio_core.runs.metrics import SERIES, stored_at
 from fluksio_core.store.database import Row, Transaction
@@ -39,6 +40,7 @@ FINISHED = FINISHED.where(
     run_nodes.c.run_id == bindparam("run"), run_nodes.c.status.in_(["ok", "cached"])
 )
 CHECKPOINTS = _of_run(checkpoints)
+INHERITED = _of_run(inheritances).where(inheritances.c.node == NODE)
 SAVED = _of_run(saved_pages).where(saved_pages.c.node == NODE).order_by(saved_pages.c.first)
 PASS_ON = [_passing_on(inheritances), _passing_on(inherited_chunks)]
 COPY_CHUNKS = insert(inherited_chunks).from_select(
@@ -57,7 +59,19 @@ def bequeath(engine: Engine, tx: Transaction, heirs: list[Row]) -> None:
         earlier = tx.one(EARLIER, run=heir["parent_id"])
         if earlier is None:
             raise NotFound(f"Run {heir['parent_id']} has just been deleted.")
+        _refuse_stranding(engine, tx, heir)
         Bequest(engine, tx, earlier).leave_to(heir["id"])
+
+
+def _refuse_stranding(engine: Engine, tx: Transaction, heir: Row) -> None:
+    """A node that was renamed would start over without a word."""
+    saving = [row["node"] for row in tx.all(STATES, run=heir["parent_id"])]
+    nodes = engine.catalog.by_digest(heir["flow_digest"]).nodes
+    if saving and {node.name for node in nodes}.isdisjoint(saving):
+        raise Conflict(
+            f"Run {heir['parent_id']} has a checkpoint of {listing(saving)}, which the flow no "
+            "longer has. Give the node its earlier name or `id`, or start over with a plain retry."
+        )
 
 
 class Bequest:
@@ -107,8 +121,10 @@ class Bequest:
             return None
         known = all(port.name in self._messages for port in node.requires)
         inputs = {port.port: self._messages.get(port.name) for port in node.requires}
+        source = record["cached_from"] or self._id
         finished = {
-            "run": record["cached_from"] or self._id,
+            "run": source,
+            "dependencies": record["cache_key"] and self._dependencies(record, source),
             "key": record["cache_key"],
             "whole": known and work_of(self._flow, node, inputs, self._run),
             "outputs": json.loads(record["outputs"]),
@@ -116,3 +132,12 @@ class Bequest:
             "resumed": json.loads(record["notes"]).get("resumed"),
         }
         return encoding.dump(finished)
+
+    def _dependencies(self, record: Row, source: str) -> Any:
+        """A run that restored an inherited result has kept them, since its source may be gone."""
+        row = self._tx.one(INHERITED, run=self._id, name=record["node"])
+        left = json.loads(row["finished"]) if row and row["finished"] else {}
+        if left.get("run") == source and left.get("dependencies"):
+            return left["dependencies"]
+        which = {"run_id": source, "node": record["node"], "key": record["cache_key"]}
+        return self._engine.hook.kept_dependencies(tx=self._tx, **which)

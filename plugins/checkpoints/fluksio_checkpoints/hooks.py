@@ -1,4 +1,4 @@
-"""The hook that this plugin declares. Implement it with `hookimpl(optionalhook=True)`."""
+"""The hooks that this plugin declares. Implement them with `hookimpl(optionalhook=True)`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from fluksio_core.hooks import hookspec
 
 if TYPE_CHECKING:
+    from fluksio_core.encoding import Json
+    from fluksio_core.runs.calls import NodeCall
     from fluksio_core.store.database import Transaction
 
 
@@ -18,3 +20,16 @@ def kept_emissions(
 
     Asked as the run is resumed. Those that the new run takes over come again by `node_emitted`.
     """
+
+
+@hookspec(firstresult=True)
+def kept_dependencies(tx: Transaction, run_id: str, node: str, key: str) -> Json | None:
+    """What an execution with this cache key was seen to use, in a form of your own.
+
+    Asked as a run that has its result is resumed. The answer outlasts that run.
+    """
+
+
+@hookspec(firstresult=True)
+def dependencies_hold(call: NodeCall, kept: Json) -> bool | None:
+    """Whether all that `kept_dependencies` gave is unchanged. If not, the node executes again."""

@@ -16,8 +16,15 @@ def arguments_of(call: NodeCall) -> Json:
     return {name: encoding.digest(v) for name, v in (named | {"the seed": call.seed}).items()}
 
 
+def defaults_of(node: Node) -> list[str]:
+    return [f"the setting {name}" for name, v in node.settings.items() if node.is_default(name, v)]
+
+
 def differing(earlier: Json, now: Json) -> list[str]:
-    return [name for name in earlier | now if earlier.get(name) != now.get(name)]
+    """A default that only one of them has came or went with the code, and is no other argument."""
+    before, after = earlier["arguments"], now["arguments"]
+    of_code = {*earlier.get("defaults", ()), *now["defaults"]} & (before.keys() ^ after.keys())
+    return [n for n in before | after if before.get(n) != after.get(n) and n not in of_code]
 
 
 def code_of(call: NodeCall) -> Json:
@@ -31,7 +38,8 @@ def work_of(flow: Flow, node: Node, inputs: Json, run: Json) -> str:
     # A stored flow lacks the settings that a run's parameters override.
     prefix, params = f"{node.id}.", run["params"]
     given = {name.removeprefix(prefix): params[name] for name in params if name.startswith(prefix)}
-    document = node.document | {"params": node.settings | given, "defaults": None}
+    passed = {name: v for name, v in node.settings.items() if not node.is_default(name, v)}
+    document = node.document | {"params": passed | given, "defaults": None}
     # Without a project, the node's own document has all its code.
     return encoding.digest([document, inputs, run["seed"], flow.origin and run["code_digest"]])
 

@@ -9,6 +9,7 @@ from sqlalchemy import Table, and_, bindparam, delete, select
 
 from fluksio_checkpoints import identity
 from fluksio_checkpoints.tables import inheritances, inherited_chunks
+from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.flows.values import reference_to
 from fluksio_core.interfaces import Restored
@@ -29,6 +30,7 @@ CHUNK = PLACES.add_columns(*inherited_chunks.c["count", "data"]).where(
 )
 PLACES = PLACES.order_by(inherited_chunks.c.path, inherited_chunks.c.first_step)
 DROP = [delete(table).where(_of_node(table)) for table in (inheritances, inherited_chunks)]
+NO_WORK = {"key": "", "whole": ""}  # which no call matches
 
 
 class Inheritance:
@@ -60,8 +62,8 @@ class Inheritance:
         work = identity.work_of(run.flow, call.node, call.inputs, facts)
         if not (finished and identity.same(finished, {"key": call.cache_key, "whole": work})):
             return None
-        if not (cached and cached.run_id == finished["run"]) and self._cache_could_tell(finished):
-            return None  # a file that it read has changed, or one that it wrote is gone
+        if not ((cached and cached.run_id == finished["run"]) or self._holds(finished)):
+            return None
         saved = list(map(reference_to, finished["artifacts"]))
         if any(self._engine.artifacts.size(reference["digest"]) is None for reference in saved):
             return None
@@ -71,10 +73,12 @@ class Inheritance:
             call.notes["resumed"] = finished["resumed"]
         return Restored(finished["run"], finished["outputs"], saved)
 
-    def _cache_could_tell(self, finished: Json) -> bool:
-        asked = self._call.cache_key and not self._call.run.no_cache
-        recorded = finished["key"] and not finished["resumed"]
-        return bool(asked and recorded and not self._engine.history.curve_note(finished["run"]))
+    def _holds(self, finished: Json) -> bool:
+        """Whether all that it used is as it was. That is not asked of an uncached node."""
+        if not (self._call.cache_key and finished["key"]):
+            return True
+        kept = finished.get("dependencies")
+        return bool(kept and self._engine.hook.dependencies_hold(call=self._call, kept=kept))
 
     def replay(self, spans: dict[str, tuple[int, float]]) -> None:
         """Record what was emitted from one step and before another, by message."""
@@ -95,6 +99,12 @@ class Inheritance:
                     call=call, port=port, step=start, times=times, values=values
                 )
 
-    def drop(self, tx: Transaction) -> None:
+    def drop(self, tx: Transaction, *, restored: bool) -> None:
+        """Of a restored result the dependencies stay, for a run that resumes this one."""
         for statement in DROP:
             tx.run(statement, **self._key)
+        if restored and (finished := self._finished) and finished.get("dependencies"):
+            kept = {name: finished[name] for name in ("run", "dependencies")}
+            row = {"run_id": self._call.run.id, "node": self._call.node.name, "state": None}
+            row |= {"finished": encoding.dump(kept | NO_WORK), "saved": "[]", "emitted": "{}"}
+            tx.upsert(inheritances, [row])

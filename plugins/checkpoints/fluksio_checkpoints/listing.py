@@ -12,7 +12,7 @@ from fluksio_core.runs.history import iso
 from fluksio_core.store.database import Database, Row
 
 DOUBTS = {
-    "order": "a checkpoint was saved before a later yield or emit of the same loop",
+    "order": "a checkpoint seems to have been saved before its step was yielded or emitted",
     "handler": "a checkpoint was saved by a signal handler, which can cut in anywhere",
     "thread": "a checkpoint was saved by another thread than the node's",
 }

@@ -47,6 +47,7 @@ class Progress:
     def _identity(self) -> Json:
         return {
             "arguments": identity.arguments_of(self._call),
+            "defaults": identity.defaults_of(self._call.node),
             "code": identity.code_of(self._call),
         }
 
@@ -59,7 +60,7 @@ class Progress:
     def offer(self) -> Json | None:
         """The reference to the inherited checkpoint, if it was saved under these arguments."""
         if state := self._inheritance and self._inheritance.state:
-            if changed := identity.differing(state["arguments"], self._identity["arguments"]):
+            if changed := identity.differing(state, self._identity):
                 self._start_over(f"{listing(changed)} changed since its checkpoint was saved")
             else:
                 self._offered = state
@@ -74,12 +75,16 @@ class Progress:
         changed = state["code_changed"] or not identity.same(state["code"], self._identity["code"])
         resumed = {"run": state["run"], "steps": state["steps"], "code_changed": changed}
         call.notes["resumed"], call.reusable = resumed, False
-        self._say(
+        self._remark(
             f"resumed from a checkpoint of run {state['run']}" + ", with changed code" * changed
         )
         if doubt := state.get("doubt", ""):
             resumed["doubt"] = doubt
-            self._say(f"may have lost or doubled a point in resuming, as {DOUBTS[doubt]}")
+            self._remark(f"may have lost or doubled a point in resuming, as {DOUBTS[doubt]}")
+        if gone := [n for n, count in state["steps"].items() if count and n not in self._streams]:
+            self._remark(
+                f"no longer provides {listing(gone)}, so the points on that are left behind"
+            )
         # Bare, since a whole digest would keep `gc` from it for good.
         loaded = state["reference"]["digest"].removeprefix("sha256:")
         self._origin = {"code_changed": changed, "doubt": doubt, "loaded": loaded}
@@ -167,7 +172,7 @@ class Progress:
             if state and (new := saved[self._listed :]):
                 tx.upsert(saved_pages, [key | {"first": self._listed, "saved": encoding.dump(new)}])
             if self._inheritance:
-                self._inheritance.drop(tx)
+                self._inheritance.drop(tx, restored=self._restored)
 
         call.run.recorder.note(call)
         if not call.run.recorder.commit(write):
@@ -186,7 +191,13 @@ class Progress:
 
     def _start_over(self, reason: str) -> None:
         self._call.notes["started_over"] = reason
-        self._say(f"started over, because {reason}")
+        self._remark(f"started over, because {reason}")
+
+    def _remark(self, news: str) -> None:
+        """In the log, and wherever the node's record is shown."""
+        notes = self._call.notes
+        notes["remarks"] = [*notes.get("remarks", ()), f"{self._call.node.id} {news}."]
+        self._say(news)
 
     def _say(self, news: str) -> None:
         if news not in self._said:

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import NodeFailed
 from fluksio_core.flows.model import Node
@@ -184,9 +183,5 @@ class Session:
 
 def _changed_settings(call: NodeCall) -> Json:
     """Settings left at the function's default are not passed: the code may have a newer one."""
-    settings, defaults = call.settings(), call.node.document["defaults"]
-    return {
-        name: value
-        for name, value in settings.items()
-        if name not in defaults or encoding.dump(value) != encoding.dump(defaults[name])
-    }
+    settings = call.settings().items()
+    return {name: value for name, value in settings if not call.node.is_default(name, value)}

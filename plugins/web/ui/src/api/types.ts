@@ -68,6 +68,7 @@ export interface NodeRecord {
   error: string;
   cached_from: string;
   cache_miss?: string;
+  remarks?: string[];
 }
 
 export interface Artifact {

@@ -103,9 +103,11 @@ export function Nodes({ run }: { run: RunDetail }) {
   );
 }
 
-function Provenance({ record: { cached_from, cache_miss, worker } }: { record: NodeRecord }) {
+function Provenance({ record }: { record: NodeRecord }) {
+  const { cached_from, cache_miss, worker, remarks = [] } = record;
   return (
     <p class="muted">
+      {remarks.map((remark) => `${remark} `)}
       {cached_from && (
         <>
           Restored from run <a href={`/runs/${cached_from}`}>{shortId(cached_from)}</a>.{" "}
