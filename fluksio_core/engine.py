@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from fluksio_core.artifacts import Artifacts
 from fluksio_core.errors import Invalid
@@ -13,7 +13,8 @@ from fluksio_core.executor.presence import Presence
 from fluksio_core.fleet import Fleet
 from fluksio_core.flows.catalog import Catalog
 from fluksio_core.flows.checker import Checker, require_kind
-from fluksio_core.interfaces import NodeKind, Tables, Transport
+from fluksio_core.flows.model import Flow
+from fluksio_core.interfaces import CodeKind, NodeKind, Tables, Transport
 from fluksio_core.plugins import blaming, gather, load_plugins
 from fluksio_core.runs.control import Control
 from fluksio_core.runs.history import History
@@ -106,6 +107,11 @@ class Engine:
 
     def __exit__(self, *exception: object) -> None:
         self.stop()
+
+    def code_kind(self, flow: Flow) -> CodeKind | None:
+        """The kind that keeps the code of a flow's runs."""
+        kinds = (self.kinds.get(name) for name in flow.kinds)
+        return next((cast(CodeKind, kind) for kind in kinds if hasattr(kind, "snapshot")), None)
 
     def announce(self, kind: str, **details: Any) -> None:
         event = {"type": kind, "ts": time.time(), **details}

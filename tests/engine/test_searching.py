@@ -246,6 +246,36 @@ def test_a_killed_engine_goes_on_to_exactly_the_asked_trials(serve, tmp_path):
     eventually(lambda: second.client.get_search(search)["counts"] == {"ok": 12})
 
 
+FLAKY = """
+    import os
+    from fluksio import Flow, Port, node
+
+    @node(requires="x", provides="y")
+    def work(x):
+        assert os.path.exists("mended")
+        return x
+
+    Flow(%r, nodes=[work], inputs=[Port("x", initial=0.0)])
+"""
+
+
+@pytest.mark.embedded
+def test_retries_still_count_once_the_failed_attempts_are_deleted(engine, name, tmp_path):
+    write_files(tmp_path, {"flows.py": FLAKY % name})
+    engine.sync(tmp_path)
+    search = finished(engine, name, UNIT, minimize="y", trials=3)["id"]
+    engine.client.retry_group(search)
+    eventually(lambda: statuses(engine, search) == {"error": 6})
+    (tmp_path / "mended").touch()
+    engine.client.retry_group(search)
+    eventually(lambda: statuses(engine, search) == {"error": 6, "ok": 3})
+    before = engine.client.get_search(search)
+
+    engine.client.delete_where(f'group_id = "{search}" and status = "error"', 6)
+
+    assert (before["counts"], engine.client.get_search(search)) == ({"ok": 3}, before)
+
+
 def test_trials_keep_to_the_code_that_the_first_one_read(engine, name, tmp_path):
     write_files(tmp_path, {"flows.py": PROJECT % (0, name)})
     engine.sync(tmp_path)

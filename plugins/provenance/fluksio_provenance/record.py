@@ -4,14 +4,13 @@ import json
 import posixpath
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from sqlalchemy import bindparam, select
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Conflict, listing
-from fluksio_core.interfaces import CodeKind
 from fluksio_core.runs.history import PENDING
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import run_nodes
@@ -50,13 +49,9 @@ class Record:
         self.id: str = self.row["id"]
         self.flow = engine.catalog.by_digest(self.row["flow_digest"])
         self.nodes = engine.database.all(NODES, run=self.id)
+        self._kind = engine.code_kind(self.flow)
         self._environments: dict[str, Json | None] = {"": None}
         self._runs: dict[str, tuple[list[Row], Json]] = {}
-
-    @cached_property
-    def _kind(self) -> CodeKind | None:
-        kinds = (self.engine.kinds.get(name) for name in self.flow.kinds)
-        return next((cast(CodeKind, kind) for kind in kinds if hasattr(kind, "snapshot")), None)
 
     @cached_property
     def snapshot(self) -> str | None:

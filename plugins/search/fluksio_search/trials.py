@@ -2,9 +2,11 @@
 
 import json
 import math
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import Any
 
 from sqlalchemy import bindparam, select
 
@@ -12,7 +14,7 @@ from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.runs.history import PENDING
-from fluksio_core.runs.leaves import METRIC, result_numbers
+from fluksio_core.runs.leaves import METRIC, comparable, result_numbers
 from fluksio_core.runs.submissions import was_pruned
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import runs
@@ -26,6 +28,7 @@ RUNS = select(
 )
 RUNS = RUNS.where(runs.c.group_id == bindparam("id")).order_by(runs.c.seq)
 RESULT = select(runs.c.result).where(runs.c.id == bindparam("id"))
+PARAMS = select(runs.c.params, runs.c.seed).where(runs.c.id == bindparam("id"))
 
 
 @dataclass
@@ -47,6 +50,16 @@ class Trial:
         return self.status in PENDING
 
 
+Points = dict[tuple[Any, ...], list[Trial]]
+
+
+def _by_point(known: list[Trial]) -> Points:
+    found: Points = defaultdict(list)
+    for trial in known:
+        found[tuple(comparable(trial.point.get(name)) for name in known[0].point)].append(trial)
+    return found
+
+
 def best_of(plan: Plan, known: list[Trial]) -> Trial | None:
     sign = -1 if plan.maximize else 1
     complete = (trial for trial in known if trial.status == "ok")
@@ -57,6 +70,8 @@ class Trials:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._value = lru_cache(20_000)(self._read_value)  # a finished run never changes
+        self._params = lru_cache(2000)(self._read_params)
+        self._snapshot = lru_cache(256)(self._read_snapshot)
         self._wiring = lru_cache(256)(self._read_wiring)
 
     def of(self, search: Row, plan: Plan) -> list[Trial]:
@@ -66,18 +81,36 @@ class Trials:
         known = [Trial(row["number"], json.loads(row["point"]), row["run_id"]) for row in rows]
         by_run = {trial.run_id: trial for trial in known}
         code = {run["code_digest"] for run in group if run["id"] in by_run} | {""}
+        at_point = cache(lambda: _by_point(known))
         for run in group:
             if trial := by_run.get(run["id"]):
                 self._take(trial, run, plan)
                 trial.prunable = trial.pending and not run["cancel_requested"]
-            elif trial := by_run.get(run["parent_id"]):
+            elif trial := by_run.get(run["parent_id"]) or self._adopt(run, known, at_point()):
                 by_run[run["id"]] = trial
-                same = self._wiring(run["flow_digest"]) == self._wiring(search["flow_digest"])
-                if not (same and run["code_digest"] in code):
+                if not self._has_code_of(search, run, code):
                     trial.other_code = True
                 elif trial.status != "ok":
                     self._take(trial, run, plan)
         return known
+
+    def _adopt(self, run: Row, known: list[Trial], at_point: Points) -> Trial | None:
+        """A retry of a retry that was deleted still has its trial's parameters."""
+        if not (known and run["parent_id"]):
+            return None
+        params = self._params(run["id"])
+        alike = at_point.get(tuple(comparable(params.get(name)) for name in known[0].point), [])
+        return min(alike, key=lambda trial: trial.status == "ok", default=None)
+
+    def _has_code_of(self, search: Row, run: Row, of_trials: set[str]) -> bool:
+        if self._wiring(run["flow_digest"]) != self._wiring(search["flow_digest"]):
+            return False
+        if run["code_digest"] in of_trials or of_trials != {""}:
+            return run["code_digest"] in of_trials
+        # No first attempt is left to compare with.
+        origin = self._engine.catalog.by_digest(search["flow_digest"]).origin
+        snapshot = self._snapshot(run["flow_digest"], run["code_digest"])
+        return origin is None or snapshot == origin["snapshot"]
 
     def _take(self, trial: Trial, run: Row, plan: Plan) -> None:
         trial.run_id, trial.reason = run["id"], run["status_reason"]
@@ -95,6 +128,15 @@ class Trials:
         with suppress(OverflowError):
             return value if math.isfinite(value) else None
         return None
+
+    def _read_params(self, run_id: str) -> Json:
+        row = self._engine.database.one(PARAMS, id=run_id)
+        return {"seed": row["seed"]} | json.loads(row["params"]) if row else {}
+
+    def _read_snapshot(self, flow_digest: str, code_digest: str) -> str | None:
+        flow = self._engine.catalog.by_digest(flow_digest)
+        kind = self._engine.code_kind(flow)
+        return kind.snapshot(flow, code_digest) if kind else None
 
     def _read_wiring(self, digest: str) -> str:
         return encoding.digest(self._engine.catalog.by_digest(digest).document["nodes"])
