@@ -57,6 +57,25 @@ def _download(client: Client, artifact: Json, arguments: Namespace) -> int:
         if os.path.lexists(path):
             raise ClientError(f"{path} exists. To replace it, name it with -o.")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    client.download_to(artifact["digest"], path)
+    if artifact["media_type"] == runner.FOLDER and not path.endswith(".tar"):
+        _unpack(client, artifact, os.path.abspath(path))
+    else:
+        client.download_to(artifact["digest"], path)
     line = f"{path}  {size(artifact['size'])}"
     return report(artifact | {"path": path}, [line], as_json=arguments.json)
+
+
+def _unpack(client: Client, artifact: Json, folder: str) -> None:
+    from tempfile import TemporaryDirectory
+
+    from fluksio.sdk.runtime import runner
+
+    if os.path.lexists(folder):
+        raise ClientError(f"{folder} is a file, and the artifact is a folder. Name a new folder.")
+    with TemporaryDirectory(dir=os.path.dirname(folder)) as beside:  # whole, or not at all
+        client.download_to(artifact["digest"], f"{beside}/packed")
+        try:
+            runner.unpack(f"{beside}/packed", f"{beside}/unpacked")
+        except runner.NodeError as error:
+            raise ClientError(f"{error} To get it packed, name a .tar file.") from None
+        os.rename(f"{beside}/unpacked", folder)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from fluksio.cli import VERBS
-from harness import FLUKSIO, PATIENCE, eventually, node
+from harness import FLUKSIO, PATIENCE, eventually, node, write_files
 
 TRAIN = """
     import os, time, fluksio
@@ -169,6 +169,21 @@ def test_show_and_logs_give_a_run_in_full(engine, train):
     assert engine.cli("logs", run.id, "fit").stdout == "training at 0.5\n"
     assert printed_json(engine.cli("logs", run.id, "--json"))[0]["logs"] == "training at 0.5\n"
     assert f"It has: {train}.fit." in engine.cli("logs", run.id, "fat").stderr
+
+
+def test_a_folder_is_downloaded_as_one_unless_a_tar_file_is_named(engine, tmp_path):
+    write_files(tmp_path, {"saved/inner/weights": "w", "taken": ""})
+    source = "import fluksio\ndef process(path): return {'model': fluksio.save_artifact(path)}"
+    inputs = {"path:str": str(tmp_path / "saved")}
+    run = engine.run(engine.single(source, ["model:artifact"], inputs))
+
+    def download(path):
+        return engine.cli("artifacts", run.id, "model", "-o", path, cwd=tmp_path).stderr
+
+    assert (download("copy"), download("copy.tar")) == ("", "")
+    assert (tmp_path / "copy/inner/weights").read_text() == "w"
+    assert (tmp_path / "copy.tar").read_bytes() == run.download("model")
+    assert "Name a new folder" in download("taken")
 
 
 def test_artifacts_are_listed_and_downloaded(engine, train, tmp_path):
