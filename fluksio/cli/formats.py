@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 MAX_BYTES = 1 << 20
-# True or false to YAML 1.1 and so to PyYAML, but text to YAML 1.2.
-DOUBTFUL = re.compile("yes|no|on|off", re.IGNORECASE)
+# Text to YAML 1.2, but true or false to YAML 1.1 and so to PyYAML, or nothing to Python.
+DOUBTFUL = re.compile("(?i:yes|no|on|off)|None")
 
 
 @dataclass(frozen=True)

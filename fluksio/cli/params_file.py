@@ -14,6 +14,7 @@ from fluksio.errors import ClientError
 
 MAX_VALUES = 1_000_000  # a few YAML aliases can stand for billions
 SINGLE = (*NUMERIC, "bool", "str", "artifact", "image", "record", "secret")
+TRUTH = "a truth value", "true, false"
 ONLY_YAML_READS = re.compile(r"[-+]?(0[xob][\da-f_]+|\.inf|\.nan)", re.IGNORECASE)
 
 
@@ -85,6 +86,8 @@ class Reader:
         only_yaml = dtype != "str" and ONLY_YAML_READS.fullmatch(getattr(entry, "text", ""))
         if dtype in SINGLE and isinstance(entry, (str, Bare)) and not only_yaml:
             return self._inputs.value(name, str(entry), dtype)
+        if entry == Bare("None", "None") and name not in self._inputs.specs:
+            return None
         return self._plain(name, entry)
 
     def _plain(self, name: str, entry: Any) -> Any:
@@ -116,9 +119,9 @@ def _seed(entry: Any) -> int | None:
 
 def _unmistakable(name: str, bare: Bare) -> Any:
     if isinstance(bare.value, str):
+        what, ways = ("no value", "null") if bare.text == "None" else TRUTH
         raise ValueError(
-            f"In '{name}', {bare} could be text or a truth value. "
-            f"Write true, false or {json.dumps(bare.text)}."
+            f"In '{name}', {bare} could be text or {what}. Write {ways} or {json.dumps(bare.text)}."
         )
     if isinstance(bare.value, float) and not ONLY_YAML_READS.fullmatch(bare.text):
         try:

@@ -15,6 +15,7 @@ from fluksio_core.flows.values import (
     reference_to,
     unspelled,
 )
+from fluksio_core.runs.leaves import leaves
 
 if TYPE_CHECKING:
     from fluksio_core.engine import Engine
@@ -34,6 +35,11 @@ def resolve_params(
             )
         what = f"Input '{name}' of flow '{flow.name}'"
         params[name] = read_value(engine, what, entry.spec, given.get(name, entry.initial))
+    for name in others.keys() & leaves(params, "").keys() if others else ():
+        raise Invalid(
+            f"'{name}' is both a setting and a part of the input '{name.partition('.')[0]}', and "
+            "would be one column for the two. Rename the node or the input."
+        )
     return params | others, _as_seed(params["seed"]) if "seed" in params else seed
 
 

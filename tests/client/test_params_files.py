@@ -11,6 +11,7 @@ from fluksio.errors import ClientError
 from harness import node, port
 
 INPUTS = ["lr", "steps:int", "tag:str", "fast:bool", "cfg:json"]
+SETTINGS = ["fit.dropout", "fit.init:json"]
 SAMPLES = {
     "json": '{"lr": 1e-3,\n "steps": 1e4, "tag": "größe", "fit": {"dropout": 0.2}}\n',
     "yaml": "# tuned\nlr: 1e-3\nsteps: 10_000\ntag: größe\nfit.dropout: .2\n",
@@ -30,7 +31,7 @@ def read(tmp_path):
     def read(suffix, content):
         path = tmp_path / f"params.{suffix}"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        inputs = Inputs("f", specs(INPUTS), pytest.fail, lambda: specs(["fit.dropout"]))
+        inputs = Inputs("f", specs(INPUTS), pytest.fail, lambda: specs(SETTINGS))
         found = read_params(str(path), inputs, (), lists=False)
         return {name: value for name, (value,) in found.items()}
 
@@ -51,6 +52,9 @@ def test_each_format_is_read_however_it_was_saved(read, suffix, encoding):
     [
         ("yaml", "tag: no", "no"),
         ("yaml", "fast: no", False),
+        ("yaml", "fit.init: None", None),
+        ("yaml", "fit.init: 'None'", "None"),
+        ("yaml", "tag: None", "None"),
         ("yaml", "tag: 1.10", "1.10"),
         ("yaml", "tag: 007", "007"),
         ("yaml", "tag: 2027-01-31", "2027-01-31"),
@@ -79,6 +83,7 @@ def test_a_value_is_read_by_its_dtype(read, suffix, text, value):
         ("toml", "lr = 1\nlr = 2\n", "not valid TOML.*line 2"),
         ("yaml", "fit.dropout: 1\nfit: {dropout: 2}", "'fit.dropout' is given twice"),
         ("yaml", "cfg: {augment: no}", "could be text or a truth value"),
+        ("yaml", "cfg: {clip: None}", "could be text or no value. Write null"),
         ("yaml", "lr: 0,05", "'lr' takes a number"),
         ("yaml", "steps: 10.000", "takes a whole number"),
         ("yaml", "lr: [1, 2]", "Only a sweep or a search"),

@@ -61,6 +61,22 @@ def test_an_override_reaches_its_node_and_the_cache_key_but_no_other_node(engine
     assert retried["result"] == run.result
 
 
+def test_an_override_may_not_hide_a_part_of_an_input(engine, name):
+    fit = node("fit", "def process(fit, dropout): pass", ["fit:record"], params={"dropout": 0.0})
+    engine.publish(name, [fit], {"fit:record": {"lr": 1}})
+
+    assert engine.run(name, **{"fit.dropout": 0.2}).status == "ok"
+    with pytest.raises(ApiError, match="both a setting and a part of the input 'fit'"):
+        engine.run(name, **{"fit.dropout": 0.2, "fit": {"dropout": 0.6}})
+
+
+def test_a_filter_on_a_setting_that_no_run_overrode_says_so(engine, name):
+    engine.publish(name, [node("fit", "def process(unused): pass", params={"unused": 1})])
+
+    with pytest.raises(ApiError, match=r"No run has overridden `param\.fit\.unused`"):
+        engine.client.runs(where="param.fit.unused = 1")
+
+
 def test_an_override_that_equals_an_outdated_default_is_passed(engine, name, tmp_path):
     write_files(tmp_path, {"flows.py": PROJECT % (0.1, name)})
     engine.sync(tmp_path)

@@ -15,10 +15,17 @@ class Vocabulary:
     def __init__(self, engine: Engine, index: Index) -> None:
         self._catalog, self._index = engine.catalog, index
 
+    def _flows(self) -> list[Flow]:
+        return [Flow(entry.published or entry.working) for entry in self._catalog.entries()]
+
+    def _settings(self) -> set[str]:
+        nodes = (node for flow in self._flows() for node in flow.nodes)
+        return {f"{PARAM}{node.id}.{name}" for node in nodes for name in node.settings}
+
     def _declared(self) -> dict[str, bool]:
         """What the flows take and give, each with whether it may have fields inside."""
         declared: dict[str, bool] = {}
-        for flow in (Flow(entry.published or entry.working) for entry in self._catalog.entries()):
+        for flow in self._flows():
             results = set(flow.result_names)
             ports = [(PARAM, entry.spec) for entry in flow.inputs.values()]
             ports += [(METRIC, p) for n in flow.nodes for p in n.provides if p.name in results]
@@ -40,6 +47,9 @@ class Vocabulary:
         unseen = not any(f"{other}.".startswith(f"{root}.") for other in known)
         if name in known or (unseen and self._declared().get(root)):
             return Field(name, Type.VALUE, None)
+        if name in self._settings() and not any(k.startswith(f"{name}.") for k in known):
+            problem = f"No run has overridden `{spelled(name)}`, so each had its flow's value."
+            raise Mistake(f"{problem} A filter sees a setting only where it is overridden.", span)
         raise Mistake(f"No run has the field `{spelled(name)}`. {_advice(name, known)}", span)
 
 
