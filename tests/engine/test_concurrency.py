@@ -157,6 +157,43 @@ def test_a_run_never_saves_the_file_that_another_wrote_over_its_own(engine, tmp_
     assert b"alone" in engine.execute(flow, text="alone").download("model")
 
 
+def test_two_runs_never_both_save_one_file_that_another_program_wrote(engine, tmp_path):
+    source = """
+        import os, time, fluksio
+        def process(text, gate, path):
+            time.sleep(0.02)  # a file's time can lag behind the clock
+            os.system(f"echo {text} > {path}")
+            print("written")
+            while not os.path.exists(gate):
+                time.sleep(0.01)
+            return {"model": fluksio.save_artifact(path)}
+    """
+    inputs = {"text:str": "", "gate:str": "/", "path:str": str(tmp_path / "model.txt")}
+    flow, gate = engine.single(source, ["model:artifact"], inputs), tmp_path / "gate"
+    printed(slow := engine.start(flow, text="slow", gate=str(gate)), "written")
+
+    assert engine.execute(flow, text="quick").download("model") == b"quick\n"
+    gate.touch()
+
+    assert "Another run has just saved the very same" in slow.wait(PATIENCE)["status_reason"]
+    assert engine.execute(flow, text="alone").download("model") == b"alone\n"
+
+
+def test_runs_may_both_save_an_input_that_was_edited_meanwhile(engine, tmp_path):
+    (config := tmp_path / "config.txt").write_text("old")
+    source = GATED.replace("    print(", f"    open({str(config)!r}).close()\n    print(")
+    source += f"    import fluksio; fluksio.save_artifact({str(config)!r})"
+    flow = engine.single(source, inputs={"gate:str": str(tmp_path / "gate")})
+    runs = [engine.start(flow) for _ in range(2)]
+    for run in runs:
+        printed(run, "waiting")
+
+    config.write_text("edited")
+    (tmp_path / "gate").touch()
+
+    assert [run.wait(PATIENCE).status for run in runs] == ["ok", "ok"]
+
+
 def test_the_threads_of_a_sweep_end_with_it(engine):
     flow = engine.single("def process(x): return {'y': x}", ["y"], {"x": 0.0})
     engine.execute(flow)

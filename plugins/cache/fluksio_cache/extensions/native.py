@@ -12,12 +12,21 @@ from fluksio_cache.extensions import importing, observing
 # By module, each such function with the path's position and its kind.
 NATIVE = {
     "torch.serialization": [("_open_zipfile_writer_file.__init__", 1, "write")],
+    "torch.jit._script": [("RecursiveScriptModule.save", 1, "write")],
     "pandas.io.parquet": [("PyArrowImpl.write", 2, "write")],
     "pyarrow.parquet.core": [("ParquetWriter.__init__", 1, "write")],
+    "pyarrow.feather": [("write_feather", 1, "write")],
     "pyarrow.util": [("_stringify_path", 0, "named")],
     "h5py._hl.files": [("make_fid", 0, "by mode")],
     "safetensors": [("serialize_file", 1, "write"), ("safe_open", 0, "named")],
+    "xgboost.core": [("Booster.save_model", 1, "write"), ("Booster.load_model", 1, "named")],
+    "catboost.core": [("CatBoost.save_model", 1, "write"), ("CatBoost.load_model", 1, "named")],
+    "polars._utils.various": [("normalize_filepath", 0, "named")],
+    "polars.dataframe.frame": [(f"DataFrame.write_{to}", 1, "write") for to in ("csv", "parquet")],
+    "cv2": [("imwrite", 0, "write"), ("imread", 0, "named")],
+    "faiss": [("write_index", 1, "write"), ("read_index", 0, "named")],
 }
+KEYWORDS = ("filename", "fname", "file", "f", "dest")
 
 
 def watch_module(module: Any) -> None:
@@ -33,7 +42,8 @@ def watching(function: Any, position: int, kind: str) -> Any:
 
     def watched(*arguments: Any, **options: Any) -> Any:
         arguments = arguments[is_class:]
-        path, mode, *_ = *arguments[position:], options.get("filename"), None
+        by_keyword = [options[name] for name in KEYWORDS if name in options]
+        path, mode, *_ = *arguments[position:], *by_keyword, None, None
         use = kind if kind != "by mode" else "write" if mode in ("w", "w-", "x") else "named"
         observing.see(use, path, sys._getframe(1))
         return function(*arguments, **options)
