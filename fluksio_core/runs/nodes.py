@@ -81,7 +81,15 @@ def _execute_where_routed(call: NodeCall) -> Json:
                 call.duration_ms = round((time.perf_counter() - started) * 1000, 3)
     finally:
         placement.release()
-    return call.emissions.last_values() | returned
+    emitted = call.emissions.last_values()
+    return emitted if _returned_nothing(call, returned, emitted) else emitted | returned
+
+
+def _returned_nothing(call: NodeCall, returned: Json, emitted: Json) -> bool:
+    """A lone port takes whatever is returned. None is no value where the node can do without."""
+    if not (call.node.document["bare"] and list(returned.values()) == [None]):
+        return False
+    return bool(emitted or (call.run.lasting and call.node.provides[0].dtype != "json"))
 
 
 def _tell_plugins(call: NodeCall) -> None:

@@ -183,3 +183,10 @@ def test_interval_on_any_other_port_is_refused(engine, name, side):
     reply = engine.http("POST", f"/runs/flows/{name}")
     assert reply.status == 422
     assert f"Port '{limited['name']}' sets `interval`" in reply.json["detail"]
+
+
+@pytest.mark.parametrize("body", ["yield 1; yield 2", "fluksio.emit(x=1); fluksio.emit(x=2)"])
+def test_a_lone_port_ends_on_its_last_value_if_nothing_is_returned(engine, body):
+    source = f"import fluksio\ndef process(): {body}"
+    run = engine.execute(engine.single(source, [stream("x")], bare=True))
+    assert (run.status, run.result, values_of(run)) == ("ok", {"x": 2}, [1, 2])

@@ -431,8 +431,11 @@ class Call:
             notify("before_call", self.frame)
             if self.frame["timed"]:
                 write_frame(self.host, {"op": "loaded"})
-            returned = self.exhaust(function(**self.frame["arguments"]))
-            values = {} if returned is None and not self.frame["bare"] else self.by_port(returned)
+            result = function(**self.frame["arguments"])
+            yields = isinstance(result, (types.GeneratorType, types.AsyncGeneratorType))
+            returned = self.exhaust(result)
+            nothing = returned is None and (yields or not self.frame["bare"])
+            values = {} if nothing else self.by_port(returned)
             reply["outputs"] = {port: port_json(port, value) for port, value in values.items()}
         except NeedsFreshProcess as reason:
             reply.update(op="again", stale=isinstance(reason, StaleTemplate))
