@@ -260,10 +260,11 @@ FLAKY = """
 
 
 @pytest.mark.embedded
-def test_retries_still_count_once_the_failed_attempts_are_deleted(engine, name, tmp_path):
+@pytest.mark.parametrize("space", [UNIT, {"x": [2, 1, 0]}])
+def test_retries_still_count_once_the_failed_attempts_are_deleted(engine, name, tmp_path, space):
     write_files(tmp_path, {"flows.py": FLAKY % name})
     engine.sync(tmp_path)
-    search = finished(engine, name, UNIT, minimize="y", trials=3)["id"]
+    search = finished(engine, name, space, minimize="y", trials=3)["id"]
     engine.client.retry_group(search)
     eventually(lambda: statuses(engine, search) == {"error": 6})
     (tmp_path / "mended").touch()

@@ -19,6 +19,7 @@ from fluksio_core.runs.submissions import was_pruned
 from fluksio_core.store.database import Row
 from fluksio_core.store.tables import runs
 from fluksio_search.plan import Plan
+from fluksio_search.ranges import params_at
 from fluksio_search.tables import trials
 
 TRIALS = select(trials).where(trials.c.search_id == bindparam("id")).order_by(trials.c.number)
@@ -28,7 +29,7 @@ RUNS = select(
 )
 RUNS = RUNS.where(runs.c.group_id == bindparam("id")).order_by(runs.c.seq)
 RESULT = select(runs.c.result).where(runs.c.id == bindparam("id"))
-PARAMS = select(runs.c.params, runs.c.seed).where(runs.c.id == bindparam("id"))
+PARAMS = select(runs.c.params).where(runs.c.id == bindparam("id"))
 
 
 @dataclass
@@ -50,13 +51,14 @@ class Trial:
         return self.status in PENDING
 
 
-Points = dict[tuple[Any, ...], list[Trial]]
+def _place(plan: Plan, params: Json) -> tuple[Any, ...]:
+    return tuple(comparable(params.get(name)) for name in plan.space)
 
 
-def _by_point(known: list[Trial]) -> Points:
-    found: Points = defaultdict(list)
+def _by_place(plan: Plan, known: list[Trial]) -> dict[tuple[Any, ...], list[Trial]]:
+    found = defaultdict(list)
     for trial in known:
-        found[tuple(comparable(trial.point.get(name)) for name in known[0].point)].append(trial)
+        found[_place(plan, params_at(plan.space, trial.point))].append(trial)
     return found
 
 
@@ -81,26 +83,24 @@ class Trials:
         known = [Trial(row["number"], json.loads(row["point"]), row["run_id"]) for row in rows]
         by_run = {trial.run_id: trial for trial in known}
         code = {run["code_digest"] for run in group if run["id"] in by_run} | {""}
-        at_point = cache(lambda: _by_point(known))
+        by_place = cache(lambda: _by_place(plan, known))
+
+        def adopting(run: Row) -> Trial | None:
+            """A retry whose parent was deleted still has its trial's parameters."""
+            alike = run["parent_id"] and by_place().get(_place(plan, self._params(run["id"])))
+            return min(alike or (), key=lambda trial: trial.status == "ok", default=None)
+
         for run in group:
             if trial := by_run.get(run["id"]):
                 self._take(trial, run, plan)
                 trial.prunable = trial.pending and not run["cancel_requested"]
-            elif trial := by_run.get(run["parent_id"]) or self._adopt(run, known, at_point()):
+            elif trial := by_run.get(run["parent_id"]) or adopting(run):
                 by_run[run["id"]] = trial
                 if not self._has_code_of(search, run, code):
                     trial.other_code = True
                 elif trial.status != "ok":
                     self._take(trial, run, plan)
         return known
-
-    def _adopt(self, run: Row, known: list[Trial], at_point: Points) -> Trial | None:
-        """A retry of a retry that was deleted still has its trial's parameters."""
-        if not (known and run["parent_id"]):
-            return None
-        params = self._params(run["id"])
-        alike = at_point.get(tuple(comparable(params.get(name)) for name in known[0].point), [])
-        return min(alike, key=lambda trial: trial.status == "ok", default=None)
 
     def _has_code_of(self, search: Row, run: Row, of_trials: set[str]) -> bool:
         if self._wiring(run["flow_digest"]) != self._wiring(search["flow_digest"]):
@@ -131,7 +131,7 @@ class Trials:
 
     def _read_params(self, run_id: str) -> Json:
         row = self._engine.database.one(PARAMS, id=run_id)
-        return {"seed": row["seed"]} | json.loads(row["params"]) if row else {}
+        return json.loads(row["params"]) if row else {}
 
     def _read_snapshot(self, flow_digest: str, code_digest: str) -> str | None:
         flow = self._engine.catalog.by_digest(flow_digest)
