@@ -35,7 +35,8 @@ def resolve_params(
             )
         what = f"Input '{name}' of flow '{flow.name}'"
         params[name] = read_value(engine, what, entry.spec, given.get(name, entry.initial))
-    for name in others.keys() & leaves(params, "").keys() if others else ():
+    if others and (clashes := others.keys() & leaves(params, "").keys()):
+        name = min(clashes)
         raise Invalid(
             f"'{name}' is both a setting and a part of the input '{name.partition('.')[0]}', and "
             "would be one column for the two. Rename the node or the input."

@@ -111,7 +111,8 @@ def test_lineage_includes_runs_that_were_stored_without_it(engine):
         assert engine.http("GET", f"/artifacts/{digest}/lineage").status == 404
 
 
-def test_gc_frees_the_unused_and_keeps_whatever_is_referred_to(engine, name, tmp_path):
+def test_gc_frees_the_unused_and_keeps_whatever_is_referred_to(serve, name, tmp_path):
+    engine = serve()
     uses = ("queued", "draft", "published", "table", "code", "dashboard", "live")
     kept = {use: upload(engine) for use in uses}
     widget = {"id": "note", "type": "markdown", "config": {"content": kept["dashboard"]["digest"]}}

@@ -165,11 +165,11 @@ def test_a_plugin_hears_of_a_checkpoint_and_hands_emissions_to_the_resumed_run(b
 
 
 def test_a_plugin_says_whether_a_finished_node_stands_in_a_resumed_run(boot):
-    stands = [True, False]
+    changes = ["", "the moon has changed"]
     engine = boot(
         plugin(
             kept_dependencies=lambda node: {"of": node},
-            dependencies_hold=lambda kept: kept == {"of": "f.work"} and stands.pop(0),
+            dependencies_changed=lambda kept: changes.pop(0) if kept == {"of": "f.work"} else None,
         )
     )
     done = run(engine, ONE)

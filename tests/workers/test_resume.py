@@ -249,7 +249,24 @@ class TestWhatIsTakenOver:
             engine.client.delete(earlier.id)
             assert nodes_of(run.row)["read"]["status"] == "cached"
         data.write_text("22")
-        assert training.resume(run).result["x"] == 22
+        run = training.resume(run)
+        assert (run.result["x"], f"{data} changed" in run["nodes"][0]["remarks"][0]) == (22, True)
+
+    @pytest.mark.parametrize("make", ["tempfile.mkdtemp(dir=top)", "made(f'{top}/{time.time()}')"])
+    def test_a_node_that_made_a_folder_stands_when_later_ones_wrote_in_it(
+        self, engine, name, tmp_path, make
+    ):
+        source = f"""
+            import os, tempfile, time
+            def process():
+                top, made = os.sep + "{str(tmp_path)[1:]}", lambda p: os.mkdir(p) or p
+                return {{"folder": {make}}}
+        """
+        body = "    open(f'{folder}/state', 'w').close(); save_checkpoint(b'1'); assert path"
+        train = node("train", (LOOP + body).replace("()", "(folder)", 1), ["folder:str"])
+        engine.publish(name, [node("prepare", source, [], ["folder:str"]), train])
+        run = resumed(engine, engine.run(name))
+        assert [record["status"] for record in run["nodes"]] == ["cached", "ok"]
 
     def test_a_default_that_comes_with_the_code_voids_no_checkpoint(self, engine, training):
         training.publish(params={"k": 1}, defaults={"k": 1})
@@ -271,12 +288,16 @@ class TestWhatIsTakenOver:
     def test_a_renamed_port_is_remarked_on_and_a_renamed_node_is_refused(self, engine, name):
         def publish(id, port):
             body = f"    yield {{'{port}': done}}; save_checkpoint(b'1'); assert path"
-            engine.publish(name, [node(id, LOOP + body, [], [stream(port)])])
+            before = node(
+                "before", f"{LOOP}    save_checkpoint(b'1'); return {{'x': 1}}", [], ["x"]
+            )
+            later = node(id, (LOOP + body).replace("()", "(x)", 1), ["x"], [stream(port)])
+            engine.publish(name, [before, later])
 
         publish("fit", "loss")
         failed = engine.run(name)
         publish("fit", "error")
-        assert "no longer provides loss" in resumed(engine, failed)["nodes"][0]["remarks"][1]
+        assert "no longer provides loss" in resumed(engine, failed)["nodes"][1]["remarks"][1]
         publish("train", "loss")
         with pytest.raises(ApiError, match=f"checkpoint of {name}.fit, which the flow no longer"):
             engine.client.resume(failed.id)
@@ -533,5 +554,7 @@ class TestEdges:
         assert (run["nodes"][0]["resumed"]["steps"]["loss"], run.result) == (7, fresh.result)
         assert values_of(run, "loss") == values_of(fresh, "loss")
         saved = tmp_path / "1.svg"
-        engine.cli("images", engine.run("drawing").id, "sample", "--step", 1, "-o", saved)
+        drawn = engine.run("drawing")
+        assert (drawn.status, drawn.result["sample"]["name"]) == ("ok", "sample.svg")
+        engine.cli("images", drawn.id, "sample", "--step", 1, "-o", saved)
         assert 'r="20"' in saved.read_text()

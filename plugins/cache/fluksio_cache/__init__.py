@@ -59,5 +59,5 @@ class Plugin:
         return tx.one(OF_EXECUTION, run=run_id, node=node, key=key)
 
     @hookimpl(optionalhook=True)
-    def dependencies_hold(self, call: NodeCall, kept: Json) -> bool:
-        return self._cache.holds(call, kept)
+    def dependencies_changed(self, call: NodeCall, kept: Json) -> str:
+        return self._cache.change_since(call, kept)

@@ -1,5 +1,6 @@
 """Follows a call: its key and lookup, what it names as it starts, and its entry afterwards."""
 
+import json
 import logging
 import os
 import time
@@ -11,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 from fluksio_cache.entries import entries
 from fluksio_cache.explaining import Explainer
+from fluksio_cache.extensions.stamps import FOLDER
 from fluksio_cache.fingerprint import Stage
 from fluksio_cache.flights import Flights
 from fluksio_cache.inspectors import Inspectors
@@ -84,9 +86,16 @@ class Cache:
         self._executions[call] = Execution(f"{call.run.id} {call.node.id}", stage, parts, arguments)
         return None
 
-    def holds(self, call: NodeCall, kept: Json) -> bool:
+    def change_since(self, call: NodeCall, kept: Json) -> str:
+        """For a resumed run, whose later nodes may have written in a folder that this one made."""
         code = cast(CodeSession, call.run.sessions[call.node.type]).code(call.node)
-        return not self._lookup.changed(call, code, kept)
+        dependencies = [
+            ["output", name, FOLDER]
+            if kind == "tree" and state.get("made")
+            else [kind, name, state]
+            for kind, name, state in json.loads(kept["dependencies"])
+        ]
+        return self._lookup.changed(call, code, kept | {"dependencies": json.dumps(dependencies)})
 
     def _stage(self, node: Node, code: NodeCode) -> Stage:
         stage = self._stages.get(node)

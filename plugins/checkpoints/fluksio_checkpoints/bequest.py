@@ -65,7 +65,9 @@ def bequeath(engine: Engine, tx: Transaction, heirs: list[Row]) -> None:
 
 def _refuse_stranding(engine: Engine, tx: Transaction, heir: Row) -> None:
     """A node that was renamed would start over without a word."""
-    saving = [row["node"] for row in tx.all(STATES, run=heir["parent_id"])]
+    finished = {row["node"] for row in tx.all(FINISHED, run=heir["parent_id"])}
+    states = tx.all(STATES, run=heir["parent_id"])
+    saving = [row["node"] for row in states if row["node"] not in finished]
     nodes = engine.catalog.by_digest(heir["flow_digest"]).nodes
     if saving and {node.name for node in nodes}.isdisjoint(saving):
         raise Conflict(

@@ -31,5 +31,5 @@ def kept_dependencies(tx: Transaction, run_id: str, node: str, key: str) -> Json
 
 
 @hookspec(firstresult=True)
-def dependencies_hold(call: NodeCall, kept: Json) -> bool | None:
-    """Whether all that `kept_dependencies` gave is unchanged. If not, the node executes again."""
+def dependencies_changed(call: NodeCall, kept: Json) -> str | None:
+    """What has changed since `kept_dependencies`, or "". If anything has, the node executes."""

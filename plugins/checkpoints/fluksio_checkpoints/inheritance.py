@@ -41,6 +41,8 @@ class Inheritance:
         self.saved: list[Json] = json.loads(row["saved"])
         self._finished: Json | None = json.loads(row["finished"] or "null")
         self._emitted: dict[str, list[Any]] = json.loads(row["emitted"])
+        self.change = ""
+        """Why a finished result does not stand, although it is the same work."""
 
     @classmethod
     def of(cls, call: NodeCall) -> Self | None:
@@ -62,7 +64,9 @@ class Inheritance:
         work = identity.work_of(run.flow, call.node, call.inputs, facts)
         if not (finished and identity.same(finished, {"key": call.cache_key, "whole": work})):
             return None
-        if not ((cached and cached.run_id == finished["run"]) or self._holds(finished)):
+        if not (cached and cached.run_id == finished["run"]):
+            self.change = self._change_since(finished)
+        if self.change:
             return None
         saved = list(map(reference_to, finished["artifacts"]))
         if any(self._engine.artifacts.size(reference["digest"]) is None for reference in saved):
@@ -73,12 +77,15 @@ class Inheritance:
             call.notes["resumed"] = finished["resumed"]
         return Restored(finished["run"], finished["outputs"], saved)
 
-    def _holds(self, finished: Json) -> bool:
-        """Whether all that it used is as it was. That is not asked of an uncached node."""
+    def _change_since(self, finished: Json) -> str:
+        """In what the node used. That is not asked of an uncached one."""
         if not (self._call.cache_key and finished["key"]):
-            return True
+            return ""
         kept = finished.get("dependencies")
-        return bool(kept and self._engine.hook.dependencies_hold(call=self._call, kept=kept))
+        change = (
+            self._engine.hook.dependencies_changed(call=self._call, kept=kept) if kept else None
+        )
+        return "what it had read is no longer known" if change is None else str(change)
 
     def replay(self, spans: dict[str, tuple[int, float]]) -> None:
         """Record what was emitted from one step and before another, by message."""
@@ -99,8 +106,8 @@ class Inheritance:
                     call=call, port=port, step=start, times=times, values=values
                 )
 
-    def drop(self, tx: Transaction, *, restored: bool) -> None:
-        """Of a restored result the dependencies stay, for a run that resumes this one."""
+    def settle(self, tx: Transaction, *, restored: bool) -> None:
+        """Drop it. A restored result's dependencies stay, for a run that resumes this one."""
         for statement in DROP:
             tx.run(statement, **self._key)
         if restored and (finished := self._finished) and finished.get("dependencies"):

@@ -55,6 +55,8 @@ class Progress:
         # The run's own result goes first: a later draw of an unseeded node would not fit the rest.
         own = self._inheritance and self._inheritance.restore(cached)
         self._restored = own is not None
+        if change := self._inheritance and self._inheritance.change:
+            self._remark(f"could not keep its earlier result, because {change}")
         return own or cached
 
     def offer(self) -> Json | None:
@@ -172,7 +174,7 @@ class Progress:
             if state and (new := saved[self._listed :]):
                 tx.upsert(saved_pages, [key | {"first": self._listed, "saved": encoding.dump(new)}])
             if self._inheritance:
-                self._inheritance.drop(tx, restored=self._restored)
+                self._inheritance.settle(tx, restored=self._restored)
 
         call.run.recorder.note(call)
         if not call.run.recorder.commit(write):

@@ -85,12 +85,11 @@ def _refuse_overwriting(record: Record) -> None:
             "over what is there now. Move that away, or reproduce with `--overwrite`."
         )
     executions = record.executions.items()
+    here = {node: e for node, e in executions if e.worker == HERE.worker}
     unknown = {
         "came from the cache of a run that was deleted": [n for n, e in executions if e.deleted],
-        "went on from a checkpoint": list(record.resumed()),
-        "was cut short or not observed": [
-            n for n, e in executions if e.dependencies is None and e.worker == HERE.worker
-        ],
+        "went on from a checkpoint": [node for node in record.resumed() if node in here],
+        "was cut short or not observed": [n for n, e in here.items() if e.dependencies is None],
     }
     for why, nodes in unknown.items():
         if nodes:

@@ -42,8 +42,8 @@ def watching(function: Any, position: int, kind: str) -> Any:
 
     def watched(*arguments: Any, **options: Any) -> Any:
         arguments = arguments[is_class:]
-        by_keyword = [options[name] for name in KEYWORDS if name in options]
-        path, mode, *_ = *arguments[position:], *by_keyword, None, None
+        given = list(arguments[position:]) or [options[k] for k in KEYWORDS if k in options]
+        path, mode, *_ = *given, None, None
         use = kind if kind != "by mode" else "write" if mode in ("w", "w-", "x") else "named"
         observing.see(use, path, sys._getframe(1))
         return function(*arguments, **options)

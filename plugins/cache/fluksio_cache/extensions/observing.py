@@ -360,8 +360,8 @@ def report(frame: dict[str, Any]) -> dict[str, Any]:
         elif file_name := importing.library_file(scope):
             seen["library", scope] = file_name
     sightings = [[kind, name, state] for (kind, name), state in seen.items()]
-    times = {"since": started_ns, "born": born_ns}
-    return {"seen": sightings, "modules": modules, "spent": bool(in_call), **times}
+    more = {"since": started_ns, "born": born_ns, "temporary": list(temporary)}
+    return {"seen": sightings, "modules": modules, "spent": bool(in_call), **more}
 
 
 for function_name in ("stat", "lstat", "access"):

@@ -55,6 +55,7 @@ class Collector:
         self._written = set(seen["write"]) | set(seen["append"])
         self._made = {path for path, before in seen["mkdir"].items() if before == MISSING}
         self._own = self._written | self._made
+        self._temporary = set(report.get("temporary", ()))
         self._add_writes(seen)
         self._add_reads(seen)
         self._add_named(dict.fromkeys(seen["named"], True) | named, seen["named"])
@@ -166,6 +167,7 @@ class Collector:
         settled = all(contents.is_settled(s) for s in tree.values() if isinstance(s, list))
         return {
             "code": code,
+            "made": top in self._made or top in self._temporary,
             "without": without,
             "siblings": siblings,
             "since": self._begun,
