@@ -9,7 +9,7 @@ from fluksio.cli.output import Json, print_json, warn
 from fluksio.errors import ApiError, ClientError
 from fluksio.sdk.client import Client
 from fluksio.sdk.importing import find_flows
-from fluksio.sdk.sync import Declared, as_synced
+from fluksio.sdk.sync import Declared
 
 
 def sync_arguments(parser: ArgumentParser) -> None:
@@ -70,14 +70,14 @@ def find_before_running(name: str, targets: list[str]) -> list[Declared]:
 def send_before_running(client: Client, name: str, flows: list[Declared], draft: bool) -> Json:
     """Returns the options that submit the named flow as it was sent."""
     options: Json = {}
-    # Trying out a run must not deploy half-edited code to a flow that is live.
-    for flow in (f for f in flows if f.name == name or f.document["mode"] != "live"):
+    for flow in flows:
         try:
-            answer = flow.send(client, publish=not draft)
+            if flow.name == name:
+                options = flow.send_to_run(client, draft=draft)
+            else:
+                flow.send_unless_live(client, publish=not draft)
         except ApiError as error:
             if flow.name == name or error.status not in (409, 422):
                 raise
             warn(f"warning: {error.detail}")
-        else:
-            options = as_synced(answer) if flow.name == name and not draft else options
     return options

@@ -41,9 +41,7 @@ class Declared:
         }
         self.document, self._pickles = document, pickles
 
-    def send(
-        self, client: Client, *, publish: bool = True, force: bool = False, dry_run: bool = False
-    ) -> Json:
+    def send(self, client: Client, *, dry_run: bool = False, **options: bool) -> Json:
         root = self._origin["root"]
         snapshot = project_tree(root, tuple(self._origin["folders"])).read()
         if not dry_run:
@@ -51,7 +49,21 @@ class Declared:
         commit = git_commit(root, snapshot.files)
         origin = self._origin | {"snapshot": snapshot.digest, "commit": commit}
         document = self.document | {"origin": origin}
-        return client.sync_flow(document, publish=publish, force=force, dry_run=dry_run)
+        return client.sync_flow(document, dry_run=dry_run, **options)
+
+    def send_unless_live(self, client: Client, *, publish: bool) -> Json | None:
+        """Trying out a run must not deploy half-edited code, nor stop a flow that is live."""
+        if self.document["mode"] == "live":
+            return None
+        answer = self.send(client, publish=publish, unless_live=True)
+        return None if answer.get("live") else answer
+
+    def send_to_run(self, client: Client, *, draft: bool = False) -> Json:
+        """Returns the options that submit the flow as it was sent, whoever syncs next."""
+        if answer := not draft and self.send_unless_live(client, publish=True):
+            return {"flow_digest": answer["digest"]} if "digest" in answer else {}  # not from 0.2
+        self.send(client, publish=False)
+        return {"draft": True}
 
 
 def is_project(path: str) -> bool:
@@ -81,15 +93,10 @@ def _code_outside(folder: str) -> list[str]:
     return sorted(tops)
 
 
-def as_synced(answer: Json) -> Json:
-    """The options that submit what a sync published, whoever syncs next. Engine 0.2 has none."""
-    return {"flow_digest": answer["digest"]} if answer.get("digest") else {}
-
-
 def sync_from_here(client: Client, flow: Flow) -> Json:
-    """Sync a flow from the script or notebook that holds it, and return `as_synced`."""
+    """Sync a flow from the script or notebook that holds it, and return a run's options."""
     script = getattr(sys.modules["__main__"], "__file__", "")
     here = os.getcwd()
     own = script.endswith(".py") and is_project(script)
     folder = os.path.dirname(os.path.abspath(script)) if own else here
-    return as_synced(Declared(flow, here, folder, "__main__").send(client))
+    return Declared(flow, here, folder, "__main__").send_to_run(client)

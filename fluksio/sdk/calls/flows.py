@@ -44,9 +44,10 @@ class FlowCalls(Calls):
         path = ("flows", flow, "nodes", node, "source")
         return self._object("PUT", *path, body={"code": code}, revision=revision)
 
-    def sync_flow(self, document: Json, **options: bool) -> Json:
+    def sync_flow(self, document: Json, *, unless_live: bool = False, **options: bool) -> Json:
         body = {"document": document, **options}
-        return self._object("POST", "flows", document["name"], "sync", body=body)
+        path = "flows", document["name"], "sync"
+        return self._object("POST", *path, body=body, unless_live=unless_live)
 
     def put_code(self, contents: Mapping[str, bytes]) -> None:
         """Upload those source files, given by digest, that the engine lacks."""

@@ -1,5 +1,6 @@
 """Flows: drafts, sources, publishing and syncing."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 
 from flask import g, request
@@ -7,7 +8,7 @@ from marshmallow import fields
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
-from fluksio_core.errors import Invalid
+from fluksio_core.errors import Invalid, NotFound
 from fluksio_core.flows.checker import refuse_issues
 from fluksio_core.flows.entry import Entry
 from fluksio_core.flows.hiding import hidden
@@ -48,6 +49,10 @@ class SyncSchema(StrictSchema):
     publish = fields.Boolean(load_default=True)
     force = fields.Boolean(load_default=False)
     dry_run = fields.Boolean(load_default=False)
+
+
+class SparingSchema(StrictSchema):
+    unless_live = fields.Boolean(load_default=False)
 
 
 def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
@@ -144,9 +149,13 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
 
     @blueprint.post("/flows/<name>/sync")
     @blueprint.arguments(SyncSchema)
-    def sync_flow(body: Json, name: str) -> Json:
+    @blueprint.arguments(SparingSchema, location="query")
+    def sync_flow(body: Json, query: Json, name: str) -> Json:
         """Replace a flow with what its code declares, unless that could never run."""
         flow = Flow(load_document(_available(name), body.pop("document")))
+        with suppress(NotFound, Invalid):  # nothing is published
+            if query["unless_live"] and catalog.runnable(name, draft=False).mode == "live":
+                return {"changed": False, "live": True}
         issues = engine.checker.issues(flow)
         refuse_issues(flow, [issue for issue in issues if issue.code != "missing_secret"])
         entry, changed = catalog.sync(flow.document, **body)
