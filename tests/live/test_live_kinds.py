@@ -51,8 +51,9 @@ def test_an_interval_keeps_its_beat_and_cron_follows_its_time_zone(engine, house
         ("2027-10-30T12:00+02:00", ["2027-10-31T02:30+02:00", "2027-11-01T02:30+01:00"]),
     ],
 )
-def test_a_daily_schedule_fires_once_on_the_days_when_clocks_change(start, expected):
-    settings = {"interval": 0, "cron": "30 2 * * *", "timezone": "Europe/Berlin"}
+@pytest.mark.parametrize("cron", ["30 2 * * *", "0 30 2 * * *"])
+def test_a_daily_schedule_fires_once_on_the_days_when_clocks_change(start, expected, cron):
+    settings = {"interval": 0, "cron": cron, "timezone": "Europe/Berlin"}
     moment = datetime.fromisoformat(start).timestamp()
 
     for text in expected:
@@ -170,6 +171,51 @@ def test_a_webhook_retrains_a_model_and_runs_do_not_pile_up(engine, house, tmp_p
     assert [(run["result"]["score"], run["seed"]) for run in runs] == [(0.2, 7), (0.3, 7)]
     assert (runs[0]["cause"], runs[0]["actor"]) == ("live", f"{home.name}.retrain")
     assert len(engine.client.runs(train)) == 2
+
+
+def test_a_port_of_a_run_node_overrides_a_setting_and_none_is_passed_over(engine, house):
+    train = engine.single("def process(k): return {'y': k}", ["y"], params={"k": 1})
+    override, idle = {"name": "k", "port": "work.k"}, {"name": "lr", "trigger": False}
+    nodes = [kind("run", "good", [override], ["run:str"], flow=train)]
+    home = house([*nodes, kind("run", "bad", ["k", idle], flow=train)], {"k": None, "lr": 0.1})
+
+    home.post(k=5)
+
+    run = engine.client.run(eventually(lambda: home.value("run")), wait=PATIENCE)
+    assert (run["result"], "has no input lr" in home.error("bad")) == ({"y": 5}, True)
+
+
+def test_a_post_without_a_body_takes_its_query(house):
+    home = house([kind("http", "any", provides=["event:json"], secret="s")])
+
+    assert home.hook("s?temp=5")[0] == 200
+
+    home.reaches(event={"temp": "5"})
+
+
+def test_running_a_live_flow_neither_deploys_nor_stops_it(engine, name, tmp_path):
+    source = f"""
+        from fluksio import Flow, Port, node
+        @node(requires="x", provides="y")
+        def scale(x):
+            return 2 * x if x else None
+        Flow("{name}", mode="live", nodes=[scale], inputs=Port("x", initial=1.0))
+        Flow("other_{name}", nodes=[scale], inputs=Port("x", initial=1.0))
+    """
+    write_files(tmp_path, {"home.py": source})
+    engine.sync(tmp_path)
+    edited = source.replace("2 * x", "1000 * x")
+
+    for text in (edited, edited.replace('mode="live", ', "")):
+        write_files(tmp_path, {"home.py": text})
+        for run in (name, f"other_{name}"):
+            assert '"y": 1000.0' in engine.cli("run", run, "--wait", cwd=tmp_path).stdout
+
+    engine.client.post(f"{name}.x", 0)  # None leaves a lone port out
+    eventually(lambda: engine.client.state(name)["nodes"][0]["executions"])
+    assert engine.client.state(name)["nodes"][0]["error"] is None
+    engine.client.post(f"{name}.x", 3)
+    assert [p["value"] for p in eventually(lambda: engine.client.history(f"{name}.y"))] == [6]
 
 
 def test_a_flow_in_python_runs_the_code_that_was_synced(serve, tmp_path):

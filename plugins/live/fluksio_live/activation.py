@@ -81,10 +81,6 @@ class Activation:
                 self.latest[name] = reading
         self._locked(partial(self.cascade.spread, readings, depth))
 
-    def follow_initial(self, initial: Readings) -> None:
-        with self._lock:
-            self.latest |= {n: r for n, r in initial.items() if not self.latest.get(n, r).ts}
-
     def trigger(self, node: Node, readings: Readings) -> None:
         self._locked(partial(self.cascade.wake, node, readings))
 

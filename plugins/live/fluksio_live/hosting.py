@@ -10,13 +10,14 @@ from typing import cast
 
 from fluksio_core.encoding import Json
 from fluksio_core.errors import FluksioError, Unavailable
-from fluksio_core.flows.model import Flow, Node, secret_names
+from fluksio_core.flows.model import Flow, Node
 from fluksio_core.interfaces import SourceSession
 from fluksio_live.activation import Activation
 from fluksio_live.cascade import Cascade
 from fluksio_live.journal import Reading
 from fluksio_live.outlet import NodeOutlet
 from fluksio_live.post import TOPIC, Inbox, Post
+from fluksio_live.problems import problems_of, report_missing_artifacts
 from fluksio_live.register import Register, Standing
 
 log = logging.getLogger(__name__)
@@ -156,7 +157,8 @@ class Hosting:
             activation.leased_until = now + settings.lease
             for renew in run.on_lease:
                 renew()
-        activation.follow_initial(self._post.initial(standing.wiring))
+        if standing.wiring.neighbours:
+            self._post.follow_neighbours(activation)
         if settings.broker:
             self._post.catch_up(inbox)
         return True
@@ -184,13 +186,9 @@ class Hosting:
             post.inboxes[flow.name] = inbox
         cleanup.callback(self._leave, activation)
         activation.latest |= post.last_values(wiring)
-        issues = reversed(self._engine.checker.issues(flow))
-        problems = {f"{flow.name}.{issue.node}": issue.message for issue in issues}
+        problems = problems_of(post, activation)
         for node in flow.nodes:
             activation.store(node.name)
-            for name in secret_names(node.settings):
-                if name not in run.secrets:
-                    problems.setdefault(node.name, f"The secret '{name}' cannot be read. Set it.")
         for kind in sorted({node.type for node in flow.nodes if node.name not in problems}):
             try:
                 run.sessions[kind] = self._engine.kinds[kind].open(run)
@@ -202,6 +200,7 @@ class Hosting:
             if node.name in problems:
                 activation.cascade.out_of_order.add(node)
                 activation.report(node, problems[node.name])
+        report_missing_artifacts(post, activation)
         if last:
             activation.take_over(last)
         post.open(inbox)

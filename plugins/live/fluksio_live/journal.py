@@ -38,6 +38,7 @@ OF_FLOW = [
     for table in (live_values, live_points)
 ]
 VALUES = select(live_values).where(OF_FLOW[0])
+NAMES = VALUES.with_only_columns(live_values.c.name)
 NODES = select(live_nodes).where(live_nodes.c.flow == bindparam("flow"))
 FORGET = [
     delete(live_values).where(OF_FLOW[0]),
@@ -211,6 +212,13 @@ class Journal:
         prefixes = {name.partition(".")[0] + "." for name in wanted}
         rows = (row for prefix in prefixes for row in self._database.all(VALUES, prefix=prefix))
         return {row["name"]: Reading.stored(row) for row in rows if row["name"] in wanted}
+
+    def names(self, flows: Iterable[str]) -> set[str]:
+        """The messages of these flows that have a value."""
+        self.flush()
+        return {
+            row["name"] for flow in flows for row in self._database.all(NAMES, prefix=f"{flow}.")
+        }
 
     def history(self, name: str, after: float = 0.0) -> list[Reading]:
         self.flush()

@@ -5,11 +5,14 @@ from __future__ import annotations
 import threading
 import time
 from collections import ChainMap, defaultdict
-from functools import partial
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
 
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
+from fluksio_core.errors import Invalid
+from fluksio_core.runs.params import read_value
 from fluksio_core.threads import Threads
 from fluksio_live.journal import Journal, Reading, Readings
 from fluksio_live.register import Register
@@ -34,6 +37,10 @@ class Inbox:
         """What arrives before the stored messages have been gone through."""
 
 
+def _owner(name: str, wiring: Wiring, neighbours: list[Wiring]) -> Wiring:
+    return next((other for other in neighbours if name in other.own), wiring)
+
+
 class Post:
     def __init__(self, engine: Engine, journal: Journal, register: Register) -> None:
         self.engine, self.journal, self._register = engine, journal, register
@@ -41,6 +48,7 @@ class Post:
         self.lock = threading.RLock()
         self.threads = Threads(engine.settings.max_live, "live")
         self.inboxes: dict[str, Inbox] = {}
+        self.initial_artifact = lru_cache(256)(self._look_up)
 
     def has_room(self) -> bool:
         busy = sum(inbox.activation.cascade.busy for inbox in self.inboxes.values())
@@ -48,14 +56,48 @@ class Post:
 
     def last_values(self, wiring: Wiring) -> Readings:
         """A stored value that no longer fits its port is passed over."""
-        stored = self.journal.values(wiring.ports).items()
-        return self.initial(wiring) | {n: r for n, r in stored if wiring.fits(n, r.value)}
+        neighbours, stored = self.neighbours(wiring), self.journal.values(wiring.ports)
+        fitting = {
+            n: r for n, r in stored.items() if _owner(n, wiring, neighbours).fits(n, r.value)
+        }
+        return self.initial(wiring, neighbours) | fitting
 
-    def initial(self, wiring: Wiring) -> Readings:
+    def neighbours(self, wiring: Wiring) -> list[Wiring]:
+        return [other.wiring for other in map(self._register.find, wiring.neighbours) if other]
+
+    def initial(self, wiring: Wiring, neighbours: list[Wiring]) -> Readings:
         """Those of the other flows that it reads, too. They are never stored, and have no time."""
-        others = filter(None, map(self._register.find, wiring.neighbours))
-        values = ChainMap(wiring.initial, *(other.wiring.initial for other in others))
+        values = ChainMap(*map(self._own_initial, (wiring, *neighbours)))
         return {name: Reading(value, 0.0) for name, value in values.items() if name in wiring.ports}
+
+    def _own_initial(self, wiring: Wiring) -> Json:
+        values = dict(wiring.initial)
+        for name in wiring.named_artifacts:
+            with suppress(Invalid):  # the nodes that need it say so
+                values[name] = self.initial_artifact(wiring, name)
+        return values
+
+    def _look_up(self, wiring: Wiring, name: str) -> Any:
+        entry = wiring.named_artifacts[name]
+        return read_value(self.engine, f"The initial value of '{name}'", entry.spec, entry.initial)
+
+    def follow_neighbours(self, activation: Activation) -> None:
+        """Give up the values that another flow has lost, by being deleted or changing a dtype."""
+        wiring, latest = activation.wiring, activation.latest
+        before = time.time() - UNDER_WAY * bool(self.engine.settings.broker)
+        neighbours, stored = self.neighbours(wiring), self.journal.names(wiring.neighbours)
+        initial = self.initial(wiring, neighbours)
+
+        def stands(name: str, last: Reading) -> bool:
+            owner = _owner(name, wiring, neighbours)
+            kept = last.ts > before or (last.ts and name in stored)
+            return bool(kept and (owner is wiring or owner.fits(name, last.value)))
+
+        with self.lock:
+            for name in wiring.ports.keys() - wiring.own.keys():
+                if not (name in latest and stands(name, latest[name])):
+                    latest.pop(name, None)
+                    latest |= {name: initial[name]} if name in initial else {}
 
     def post(self, values: Json, node: str = "") -> None:
         """Values by message, from outside any flow or through a webhook's node."""
@@ -108,7 +150,7 @@ class Post:
     def open(self, inbox: Inbox) -> None:
         """Deliver what was stored while nobody listened, and then what has arrived since."""
         activation, behind = inbox.activation, self._behind(inbox, whole=True)
-        then = self.initial(activation.wiring) | {
+        then = self.initial(activation.wiring, self.neighbours(activation.wiring)) | {
             name: reading
             for name, history in behind.items()
             for reading in history

@@ -62,10 +62,9 @@ def add_routes(blueprint: Any, engine: Engine, live: Live) -> None:
         if not (standing and node):  # whether the secret alone was wrong is nobody's business
             raise NotFound("There is no such webhook. Check its method, address and secret.")
         live.running(flow)
-        given = request.args if request.method == "GET" else blueprint.read_body(request)
-        live.post_through(
-            standing, node, http.by_port(node, given, as_text=request.method == "GET")
-        )
+        body = {} if request.method == "GET" else blueprint.read_body(request)
+        values = http.by_port(node, body or request.args, as_text=not body)
+        live.post_through(standing, node, values)
         return {"message": "Received."}
 
     blueprint.get("/messages")(list_messages)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fluksio_core.flows.model import Flow, Node, Port
-from fluksio_core.flows.values import mismatch, unspelled
+from fluksio_core.flows.values import REFERENCES, mismatch, unspelled
 
 
 class Consumer(NamedTuple):
@@ -27,12 +27,18 @@ class Wiring:
         self.ports = {self.full(p): p for p in [*(p for _, p in required), *provided, *inputs]}
         self.own = {n: p for n, p in self.ports.items() if n.startswith(f"{flow.name}.")}
         self.neighbours = {name.partition(".")[0] for name in self.ports} - {flow.name}
+        given = {self.full(e.spec): e for e in flow.inputs.values() if e.initial is not None}
         self.initial: dict[str, Any] = {
-            self.full(entry.spec): value
-            for entry in flow.inputs.values()
-            if entry.initial is not None
-            if self.fits(self.full(entry.spec), value := unspelled(entry.spec.dtype, entry.initial))
+            name: value
+            for name, entry in given.items()
+            if self.fits(name, value := unspelled(entry.spec.dtype, entry.initial))
         }
+        self.named_artifacts = {
+            name: entry
+            for name, entry in given.items()
+            if name not in self.initial and (entry.spec.item or entry.spec.dtype) in REFERENCES
+        }
+        """The inputs whose initial value is a text that has to be looked up."""
         # What is posted is stored before it gets here, so its consumers hold it back.
         posted = [*inputs, *(p for n in flow.nodes if n.type == "http" for p in n.provides)]
         holds = {self.full(port): port.interval for port in posted}

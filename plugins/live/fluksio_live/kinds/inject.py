@@ -31,10 +31,12 @@ def next_moment(settings: Json, since: float, after: float) -> float | None:
         return None
     from cronsim import CronSim
 
-    moments = CronSim(
-        settings["cron"], datetime.fromtimestamp(after, ZoneInfo(settings["timezone"]))
-    )
-    return next((due.timestamp() for due in moments if due.timestamp() > after), None)
+    # cronsim minds daylight saving only with five fields, so the seconds are added here.
+    start = datetime.fromtimestamp(after - 60, ZoneInfo(settings["timezone"]))
+    seconds = sorted(CronSim(settings["cron"], start).seconds)
+    minutes = CronSim(" ".join(settings["cron"].split()[-5:]), start)
+    moments = (minute.timestamp() + second for minute in minutes for second in seconds)
+    return next((due for due in moments if due > after), None)
 
 
 class InjectSettings(StrictSchema):

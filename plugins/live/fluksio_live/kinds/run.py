@@ -6,7 +6,7 @@ from marshmallow import fields, validate
 from sqlalchemy import bindparam, func, select
 
 from fluksio_core.encoding import Json
-from fluksio_core.errors import NodeFailed
+from fluksio_core.errors import NodeFailed, listing
 from fluksio_core.flows.model import Flow, Issue, Node, secret_names
 from fluksio_core.flows.schema import StrictSchema, Whole, is_int64, is_name
 from fluksio_core.interfaces import Placement
@@ -51,12 +51,20 @@ class Submitter(LiveSession):
                 f"No run was submitted, since {unfinished['count']} of this node's are unfinished. "
                 "Wake it less often, or raise `max_pending`."
             )
-        params = settings["params"] | {k: v for k, v in call.inputs.items() if k in flow.inputs}
+        given = {k: v for k, v in call.inputs.items() if k in flow.inputs or "." in k}
+        waking = [port for port in node.requires if port.port not in given]
+        if idle := [port.port for port in waking if not port.trigger]:
+            raise NodeFailed(
+                f"Flow '{flow.name}' has no input {listing(idle)}, and such a port wakes nothing. "
+                f"Its inputs are: {listing(flow.inputs)}."
+            )
+        params = settings["params"] | given
         request = Request(
             params, settings["seed"], no_cache=settings["no_cache"], cause=CAUSE, actor=node.name
         )
         (run,) = engine.submissions.submit_flow(flow, [request])
-        call.log(f"Submitted run {run['id']} of {flow.name} with {params}\n".encode())
+        unused = f"; it has no input {listing(port_names(waking))}" * bool(waking)
+        call.log(f"Submitted run {run['id']} of {flow.name} with {params}{unused}\n".encode())
         return dict.fromkeys(port_names(node.provides), run["id"])
 
 
