@@ -125,7 +125,7 @@ class Catalog:
         def change(entry: Entry) -> None:
             if entry.published is None:
                 raise Conflict(f"Flow '{name}' is only a draft. Delete the flow to be rid of it.")
-            entry.draft = None
+            entry.discard()
 
         return self._change(name, change, revision)
 
@@ -145,7 +145,7 @@ class Catalog:
         *,
         create: bool = False,
     ) -> Entry:
-        empty = {"name": name, "published": None, "draft": None, "updated_at": time.time()}
+        empty = dict.fromkeys(flows.c.keys()) | {"name": name, "updated_at": time.time()}
         with self._database.write() as tx:
             if create:
                 tx.upsert(flows, [empty], overwrite=False)
@@ -156,7 +156,8 @@ class Catalog:
                 if entry.published is not published or entry.draft is not draft:
                     digest = entry.published and _keep(tx, entry.published)
                     text = entry.draft and encoding.dump(entry.draft)
-                    tx.upsert(flows, [empty | {"published": digest, "draft": text}])
+                    row = {"published": digest, "draft": text, "discarded": entry.discarded}
+                    tx.upsert(flows, [empty | row])
         if entry is None:
             raise self._missing(name)
         if entry.published is not published and not same_flow(

@@ -20,11 +20,13 @@ class Entry:
     published: Json | None
     draft: Json | None
     updated_at: float
+    discarded: int = 0
+    """That draft's version is not used again, or a stale copy of it would pass for a later one."""
 
     @classmethod
     def read(cls, row: Row) -> "Entry":
         published, draft = (json.loads(row[key] or "null") for key in ("body", "draft"))
-        return cls(row["name"], published, draft, row["updated_at"])
+        return cls(row["name"], published, draft, row["updated_at"], row["discarded"] or 0)
 
     @property
     def exists(self) -> bool:
@@ -71,7 +73,13 @@ class Entry:
 
     def propose(self, document: Json) -> None:
         if not same_flow(document, self.working):
-            self.draft = document | {"version": self.working.get("version", 0) + 1}
+            version = max(self.working.get("version", 0), self.discarded) + 1
+            self.draft = document | {"version": version}
+
+    def discard(self) -> None:
+        if self.draft:
+            self.discarded = max(self.discarded, self.draft["version"])
+        self.draft = None
 
     def publish(self) -> None:
         self.published, self.draft = self.working, None

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from fluksio_core.interfaces import Tables
 
 metadata = MetaData()
-CORE_TABLES = Tables("core", metadata, Path(__file__).with_name("migrations"), head="core_1")
+CORE_TABLES = Tables("core", metadata, Path(__file__).with_name("migrations"), head="core_2")
 
 
 def _where_set(column: str) -> dict[str, object]:
@@ -36,6 +36,7 @@ flows = Table(
     Column("published", Text),  # a digest in `documents`
     Column("draft", Text),
     Column("updated_at", Double, nullable=False),
+    Column("discarded", Integer),  # the version of the last draft that was discarded
 )
 
 # Every flow document that was published or run, by digest, so that a run outlives its flow.

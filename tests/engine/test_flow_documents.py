@@ -96,6 +96,15 @@ def test_a_stale_version_is_a_conflict_and_changes_nothing(engine, name):
     assert engine.result(name) == {"x": 1}
 
 
+def test_the_version_of_a_discarded_draft_is_not_used_again(engine, name):
+    engine.publish(name, [giving(1)])
+    stale = engine.client.put_flow(flow(name, [giving(2)]))["definition"]
+    engine.client.discard_draft(name)
+    engine.client.put_flow(flow(name, [giving(3)], version=1))
+
+    assert engine.http("PUT", f"/flows/{name}", stale).status == 409
+
+
 def test_a_source_is_part_of_the_draft_and_goes_with_it(engine, name):
     engine.publish(name, [giving(1)])
     engine.client.put_source(name, "work", giving(2)["source"])

@@ -139,6 +139,18 @@ def test_a_stale_edit_is_a_conflict_that_loses_neither_side(tab, engine, name):
     assert engine.client.get_dashboard(name, draft=True)["title"] == "mine again"
 
 
+def test_an_edit_does_not_overwrite_another_dashboard_of_that_name(tab, engine, name):
+    page = tab.open(publish(engine, name) + "?edit=1")
+    page.get_by_label("Dashboard title").fill("mine")
+    engine.http("DELETE", f"/dashboards/{name}")
+    publish(engine, name, note("theirs", 0, 0, 4, 2))
+    tab.refusals.append(409)
+
+    tab.button("Publish").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("Someone else changed this dashboard")
+
+
 def test_unsaved_edits_outlast_a_visit_to_another_page(tab, engine, name):
     page = tab.open(publish(engine, name) + "?edit=1")
     page.get_by_label("Dashboard title").fill("Unsaved")

@@ -27,6 +27,10 @@ class ExpectedVersionSchema(StrictSchema):
     version = Whole(load_default=None)
 
 
+class SeenSchema(StrictSchema):
+    seen_at = fields.String(metadata={"description": "The `updated_at` that it must still have."})
+
+
 class FromFlowSchema(StrictSchema):
     force = fields.Boolean(load_default=False)
 
@@ -70,9 +74,10 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
 
     @blueprint.put("/dashboards/<name>")
     @blueprint.doc(requestBody=DOCUMENT)
-    def save_dashboard(name: str) -> Json:
+    @blueprint.arguments(SeenSchema, location="query")
+    def save_dashboard(query: Json, name: str) -> Json:
         """Save a draft. A `version` other than the current one is a 409."""
-        return _described(dashboards.save(load_dashboard(name, read_body(request))))
+        return _described(dashboards.save(load_dashboard(name, read_body(request)), **query))
 
     @blueprint.post("/dashboards/<name>/publish")
     @blueprint.arguments(ExpectedVersionSchema)
@@ -103,14 +108,13 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
     @blueprint.get("/dashboards/bindable-messages")
     def bindable_messages() -> Json:
         """The messages of every published flow, live or batch."""
-        flows = (Flow(entry.published) for entry in engine.catalog.entries() if entry.published)
         activates = bool(engine.hook.web_snapshot.get_hookimpls())
-        return counted(
-            [
-                {"name": f"{flow.name}.{name}", "flow": flow.name, "version": flow.version}
-                | {"live": activates and flow.mode == "live", "input": name not in flow.providers}
-                | {"dtype": port.dtype, "stream": port.stream}
-                for flow in flows
-                for name, port in ports_of(flow).items()
-            ]
-        )
+        messages: list[Json] = [
+            {"name": f"{flow.name}.{name}", "flow": flow.name, "updated_at": iso(entry.updated_at)}
+            | {"live": activates and flow.mode == "live", "input": name not in flow.providers}
+            | {"dtype": port.dtype, "stream": port.stream}
+            for entry in engine.catalog.entries()
+            if entry.published and (flow := Flow(entry.published))
+            for name, port in ports_of(flow).items()
+        ]
+        return counted(messages)

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, delete, select
 from fluksio_core import encoding
 from fluksio_core.encoding import Json
 from fluksio_core.errors import Conflict, NotFound, listing
+from fluksio_core.runs.history import iso
 from fluksio_core.store.database import Database, Row
 from fluksio_web.storage import dashboards
 
@@ -95,9 +96,12 @@ class Dashboards:
             dashboard.publish()
         return dashboard
 
-    def save(self, document: Json) -> Dashboard:
+    def save(self, document: Json, seen_at: str | None = None) -> Dashboard:
+        """`seen_at` tells it from another of that name, whose versions have begun anew."""
         with self._changing(document["name"], create=True) as dashboard:
             dashboard.expect(document["version"])
+            if dashboard.working and seen_at not in (None, iso(dashboard.updated_at)):
+                raise Conflict(f"Dashboard '{dashboard.name}' has changed since you read it.")
             dashboard.propose(document, edited=True)
         return dashboard
 

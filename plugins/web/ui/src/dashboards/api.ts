@@ -83,7 +83,7 @@ export interface Bindable {
   name: string;
   flow: string;
   /** Of its flow. */
-  version: number;
+  updated_at: string;
   live: boolean;
   dtype: string;
   stream: boolean;
@@ -114,7 +114,8 @@ export const dashboards = {
   get: (name: string, draft: boolean) =>
     getEditable<Dashboard>(one(name), { draft: draft || undefined }).then(usable),
   create: (name: string, title: string) => send<Dashboard>("POST", one(name), { title }),
-  save: (dashboard: Dashboard) => change("PUT", one(dashboard.name), dashboard),
+  save: (dashboard: Dashboard) =>
+    change("PUT", `${one(dashboard.name)}?seen_at=${part(dashboard.updated_at)}`, dashboard),
   publish: ({ name, version }: Dashboard) => change("POST", `${one(name)}/publish`, { version }),
   discard: ({ name, version }: Dashboard) =>
     change("POST", `${one(name)}/discard-draft`, { version }),

@@ -60,6 +60,9 @@ export function useDraft(opened: Dashboard) {
       attempt(() => (saved.has_draft && saved.published ? dashboards.discard(saved) : newest())),
     takeTheirs: () => attempt(newest),
     keepMine: () =>
-      attempt(async () => dashboards.save({ ...edited, version: (await newest()).version })),
+      attempt(async () => {
+        const { version, updated_at } = await newest();
+        return dashboards.save({ ...edited, version, updated_at });
+      }),
   };
 }

@@ -110,8 +110,8 @@ export function useSourcesOf(widgets: Widget[], ids: string[]) {
   const followed = (all: string[]) =>
     unique(all.filter(isLive).map(messageOf)).filter((name) => known.has(name));
   const [wanted, recalled] = [followed([...single, ...charted]), followed(charted)];
-  // Publishing a flow can change an initial value, of which no event tells.
-  const versions = messages?.flatMap(({ name, version }) => (wanted.includes(name) ? version : []));
+  // Publishing or replacing a flow can change a value, of which no event tells.
+  const versions = messages?.flatMap((m) => (wanted.includes(m.name) ? m.updated_at : []));
   useLayoutEffect(() => live.follow(wanted, recalled), [`${wanted} ${recalled} ${versions}`]);
 
   const editable = useMemo(() => new LiveValues({ editable: true }), []);
