@@ -309,6 +309,11 @@ def test_a_live_flow_is_watched_and_steered(tab, engine, name):
     tab.button("Start").click()
     expect(tab.region("Showing")).to_have_text("active")
 
+    engine.client.post(f"{name}.x", 57)
+    expect(card(tab, "x")).to_contain_text("57")
+    engine.publish(name, [], {"x:str": "hello"}, mode="live")
+    expect(card(tab, "x")).to_contain_text("hello")
+
 
 def test_sync_leaves_an_edit_of_a_coded_flow_unless_forced(tab, engine, tmp_path):
     write_files(tmp_path, {"pipeline.py": PIPELINE})
@@ -327,6 +332,7 @@ def test_sync_leaves_an_edit_of_a_coded_flow_unless_forced(tab, engine, tmp_path
 
     assert (refused.returncode, "--force" in refused.stderr) == (1, True)
     assert engine.result("coded") == {"y": 5}
+    assert engine.client.flow_documents("coded")["published"]["nodes"][0]["defaults"] == {}
     assert engine.cli("sync", "--force", cwd=tmp_path).returncode == 0
     assert engine.result("coded") == {"y": 1}
 

@@ -252,6 +252,20 @@ def test_editing_a_json_value_keeps_its_whole_floats(tab, engine, name):
     shows(tab, "seen", "{'p': 2.0, 'n': 3}")
 
 
+def test_tiles_read_any_key_of_a_record_and_follow_a_flow_that_is_replaced(tab, engine, name):
+    engine.publish(name, [], {"air:record": {"pm2.5": 1}}, mode="live")
+    engine.client.post(f"{name}.air", {"pm2.5": 14, "lines": [1, 2]})
+    tiles = widget("stat", "dust", message=f"{name}.air.pm2.5"), chart("all", f"{name}.air")
+    tab.open(publish(engine, name, *tiles))
+    shows(tab, "dust", "14")
+    expect(legend(tab, "all")).to_have_text(["air.pm2.5"])
+
+    engine.client.delete_flow(name)
+    engine.publish(name, [], {"air:record": {"pm2.5": 5}}, mode="live")
+
+    expect(tab.region("dust").get_by_text("5", exact=True)).to_be_visible(timeout=60_000)
+
+
 def test_of_a_flood_of_values_the_last_thousand_are_kept(tab, engine, name):
     source = "def process(count):\n    for n in range(1, count + 1): yield {'n': n}"
     burst = node("burst", source, ["count:int"], [stream("n:int")])

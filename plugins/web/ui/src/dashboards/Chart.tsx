@@ -95,9 +95,10 @@ function Pinned({ widget, pin }: { widget: Widget; pin?: Pin }) {
     pollMs: ({ subjects }) => pace(subjects),
   });
   if (!pin?.metric) return <p class="lack">Choose a metric.</p>;
-  const { metric, ids } = pin;
+  const { metric, ids, group } = pin;
 
   function lack(subjects: Subject[]) {
+    if (!subjects.length && group) return "No run of this sweep has started, or none is left.";
     if (!subjects.length) return ids ? "These runs cannot be found." : "No run has started yet.";
     const pending = subjects.some(({ run }) => isPending(run));
     return pending ? "No curve yet." : `These runs recorded no curve ${metric}.`;

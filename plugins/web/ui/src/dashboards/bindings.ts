@@ -24,13 +24,20 @@ export function titleOf(widget: Widget): string {
   return title || bare(drawn ?? bindingOf(widget)) || type;
 }
 
-/** The part of a message's value that a binding's path leads to. */
-export function valueAt(name: string, value: Value | undefined): Value | undefined {
-  let found = value;
-  for (const key of name.split(".").slice(2))
-    found = isRecord(found) && Object.hasOwn(found, key) ? found[key] : undefined;
-  return found;
+/** A key may have dots of its own. */
+function follow(value: Value | undefined, path: string): Value | undefined {
+  if (!path) return value;
+  for (const [key, item] of isRecord(value) ? Object.entries(value) : []) {
+    if (!`${path}.`.startsWith(`.${key}.`)) continue;
+    const found = follow(item, path.slice(key.length + 1));
+    if (found !== undefined) return found;
+  }
+  return undefined;
 }
+
+/** The part of a message's value that a binding's path leads to. */
+export const valueAt = (name: string, value: Value | undefined) =>
+  follow(value, name.slice(messageOf(name).length));
 
 /** A value as a chart or a gauge takes it, if it does. */
 export function numberOf(value: Value | undefined): number | undefined {
@@ -49,6 +56,7 @@ export function numbersIn(value: Value | undefined, path = ""): [string, number]
 /** The lines of a value of the dtype `series`, if it is one. */
 export function linesIn(value: Value | undefined) {
   if (!isRecord(value) || !Array.isArray(value.lines)) return undefined;
+  if (!value.lines.every((line) => isRecord(line) && "points" in line)) return undefined;
   return value.lines.filter(isRecord).map(({ label, points }) => {
     const pairs = Array.isArray(points) ? points.filter((point) => Array.isArray(point)) : [];
     const column = (index: number) => pairs.map((pair) => numberOf(pair[index]) ?? Number.NaN);

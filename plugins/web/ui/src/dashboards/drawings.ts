@@ -1,6 +1,7 @@
 /** The lines of a chart, from runs or from live messages. */
 import { api } from "../api/client";
-import { bare } from "../app/format";
+import { isPending } from "../api/types";
+import { bare, counted } from "../app/format";
 import { unique } from "../app/values";
 import type { Line } from "../charts/lines";
 import { colorOf, type Range } from "../charts/scales";
@@ -26,7 +27,14 @@ interface Stroke {
   ys: number[];
 }
 
-const labelOf = ({ label, message }: Series) => label || bare(message);
+/** With its flow, if another flow's message of that name is drawn too. */
+function labelOf({ label, message }: Series, all: Series[]) {
+  const twin = all.some(
+    (other) => other.message !== message && bare(other.message) === bare(message),
+  );
+  return label || (twin ? message : bare(message));
+}
+
 const tooMany = (series: Series, count: number) =>
   `Only ${MOST_CURVES} of the ${count} numbers in ${series.message} are drawn. Name one by its path.`;
 
@@ -70,7 +78,7 @@ export async function drawRuns(
     return own.flatMap((subject) =>
       (linesIn(Object.values(values[subject.run.id] ?? {})[0]?.value) ?? []).map((line) => {
         xLabel = "x";
-        return { ...line, subject, name: line.label || labelOf(series) };
+        return { ...line, subject, name: line.label || labelOf(series, all) };
       }),
     );
   }
@@ -88,8 +96,12 @@ export async function drawRuns(
     if (paths.length > MOST_CURVES) notes.push(tooMany(series, paths.length));
     const drawn = paths
       .slice(0, MOST_CURVES)
-      .map((path) => curves(series.message + path, labelOf(series) + path, own));
-    return (await Promise.all(drawn)).flat();
+      .map((path) => curves(series.message + path, labelOf(series, all) + path, own));
+    const strokes = (await Promise.all(drawn)).flat();
+    const lacking = own.filter((s) => !isPending(s.run) && !strokes.some((k) => k.subject === s));
+    if (lacking.length && !zoom)
+      notes.push(`${counted(lacking.length, "run")} had no curve ${series.message}.`);
+    return strokes;
   }
 
   const strokes = (await Promise.all(all.map(strokesOf))).flat();
@@ -114,13 +126,13 @@ export function drawLive(all: Series[], live: LiveValues): Drawing {
     const given = linesIn(valueAt(series.message, points.at(-1)?.value));
     if (given) {
       xLabel = "x";
-      return given.map((line) => ({ ...line, name: line.label || labelOf(series) }));
+      return given.map((line) => ({ ...line, name: line.label || labelOf(series, all) }));
     }
     const strokes = new Map<string, Stroke>();
     // An input's initial value has no time.
     for (const { ts, value } of points.filter((point) => point.ts)) {
       for (const [path, number] of numbersIn(valueAt(series.message, value))) {
-        const stroke = strokes.get(path) ?? { name: labelOf(series) + path, xs: [], ys: [] };
+        const stroke = strokes.get(path) ?? { name: labelOf(series, all) + path, xs: [], ys: [] };
         stroke.xs.push(ts);
         stroke.ys.push(number);
         strokes.set(path, stroke);

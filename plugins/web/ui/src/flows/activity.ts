@@ -58,8 +58,8 @@ function useHeard(filter?: UrlQuery): Activity["heard"] {
     const leave = connect({ ...filter, types: ["values", "flow_state"] }, (events) => {
       for (const { type, name, value, ts } of events) {
         if (type === "message_value" && name) values.set(name, { value: value as Value, ts });
-        else if (type === "flow_state") refreshAll();
-        else values.clear(); // some may have been missed
+        else values.clear(); // some may have been missed, or be gone with the flow's last version
+        if (type === "flow_state") refreshAll();
       }
       frame ||= requestAnimationFrame(() => {
         frame = 0;

@@ -47,8 +47,11 @@ export const nodePart = (id: string): Part<FlowNode, NodeForm> => ({
     const at = definition.nodes.findIndex((other) => other.id === id);
     const old = definition.nodes[at];
     if (!old) return { ...definition, nodes: [...definition.nodes, node] };
-    // The defaults were those of the old source's function.
-    const defaults = old.source === node.source ? old.defaults : {};
+    // They were those of the old source's function. And what is typed is passed, whatever it equals.
+    const standing = Object.entries(old.source === node.source ? old.defaults : {});
+    const defaults = Object.fromEntries(
+      standing.filter(([name]) => same(old.params[name], node.params[name])),
+    );
     return { ...definition, nodes: definition.nodes.with(at, { ...node, defaults }) };
   },
   after: (node) => nodePart(node.id),
