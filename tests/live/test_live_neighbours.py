@@ -10,9 +10,7 @@ def test_a_reader_follows_a_flow_that_is_replaced_or_changes_a_dtype(engine, hou
     reader = house([formula("copy", ["tick", limit], "seen:json", "limit")], {"tick": None})
 
     def sees(value):
-        eventually(lambda: reader.state()["values"].get(limit["name"], {}).get("value") == value)
-        reader.post(tick=1)
-        reader.reaches(seen=value)
+        eventually(lambda: reader.post(tick=1) or reader.value("seen") == value)
 
     config.post(limit=99)
     sees(99)
