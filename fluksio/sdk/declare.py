@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import builtins
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import CodeType, MethodType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from fluksio.errors import SyncError
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 DECLARATION = "__fluksio_node__"
+_unused: dict[int, tuple[object, CodeType]] = {}
+"""By identity, each node that no flow has yet, with the code that declared it."""
 
 
 class Port:
@@ -31,6 +35,8 @@ class Port:
         interval: float = 0.0,
         trigger: bool = True,
     ) -> None:
+        if getattr(dtype, "__origin__", None) is list:  # list[float]
+            item = item or getattr(dtype, "__args__", [None])[0]
         self.name, self.dtype, self.item = name, _dtype(dtype), _dtype(item)
         self.port = port or name.rpartition(".")[2]
         self.stream, self.initial, self.interval, self.trigger = stream, initial, interval, trigger
@@ -43,6 +49,7 @@ Ports = str | Port | Sequence[str | Port]
 
 
 def _dtype(dtype: str | type | None) -> str | None:
+    dtype = getattr(dtype, "__origin__", dtype)
     if isinstance(dtype, type):
         return "record" if dtype is dict else dtype.__name__
     return dtype
@@ -105,8 +112,18 @@ def node(
         "resources": resources and dict(resources),
     }
 
-    def declare(function: Function) -> Function:
+    place = sys._getframe(1).f_code
+
+    def declare(function: Any) -> Any:
+        # A method takes no attribute. And a second declaration must leave the first as it is,
+        # unless that is in a flow already, or is of an earlier run of a notebook's cell.
+        if (
+            isinstance(function, MethodType)
+            or _unused.get(builtins.id(function), [None])[-1] is place
+        ):
+            return Use(function, declaration)
         setattr(function, DECLARATION, declaration)
+        _unused[builtins.id(function)] = function, place
         return function
 
     return declare if function is None else declare(function)
@@ -131,6 +148,8 @@ def use(
     name = getattr(function, "__name__", repr(function))
     if declared is None:
         raise SyncError(f"{name} is not a node. Decorate it with @node(...).")
+    if not isinstance(fn, Use):
+        _unused.pop(builtins.id(fn), None)
     wires, ports = dict(wire or {}), [*declared["requires"], *declared["provides"]]
     for unknown in wires.keys() - {port[key] for port in ports for key in ("port", "name")}:
         known = ", ".join(port["port"] for port in ports)

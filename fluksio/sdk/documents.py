@@ -25,8 +25,10 @@ def build(flow: Flow) -> tuple[Json, dict[str, bytes]]:
     nodes = [_node(used, providers, pickles) for used in flow.nodes]
     document = {"name": flow.name, "title": flow.title, "mode": flow.mode, "inputs": inputs}
     try:
+        if not _has_text_keys([inputs, nodes]):
+            raise TypeError("JSON would turn a dict's keys into text")
         return json.loads(to_json(document | {"outputs": flow.outputs, "nodes": nodes})), pickles
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise SyncError(
             f"Flow '{flow.name}' has a setting or an initial value that cannot be stored: {error}. "
             "Pass its name, and build the object inside the node."
@@ -49,6 +51,8 @@ def _node(used: Use, providers: dict[str, Json], pickles: dict[str, bytes]) -> J
 
 def _settings(used: Use) -> Json:
     declared = used.declaration
+    if declared["id"].startswith(("<", "functools.partial(")):
+        raise SyncError(f"{declared['id']:.80} has no name. Give the node an `id`.")
     ports = {port["port"] for port in declared["requires"]}
     signature = inspect.signature(used.function)
     try:

@@ -83,6 +83,8 @@ def _read(engine: Engine, dtype: str, value: Any) -> Any:
         value = reference_to(engine.history.artifact(run_id, output))
     elif isinstance(value, str) and DIGEST.fullmatch(value):
         value = {"digest": value, "size": 0, "media_type": "application/octet-stream", "name": ""}
+    elif is_reference(value) and value.keys() >= {"node", "filename", "media_type"}:
+        value = reference_to(value)  # an entry of a run's list, whose `name` is the message's
     if is_reference(value):
         return value | {"size": engine.artifacts.require(value["digest"])}
     return value

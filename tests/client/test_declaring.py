@@ -1,6 +1,7 @@
 """Flows declared in Python: their documents, and their nodes as plain functions."""
 
 import hashlib
+from collections import Counter, UserString
 from pathlib import Path
 
 import pytest
@@ -95,6 +96,31 @@ def test_use_rewires_a_copy_and_leaves_the_node_alone():
     assert (scale(1), again(1)) == (2, 10)
 
 
+def test_each_declaration_of_one_function_stands():
+    def times(x, k=1):
+        return x * k
+
+    def flow_with(k):
+        node(requires="x", provides="y", settings={"k": k})(times)
+        return Flow("f", nodes=[times], inputs="x")
+
+    small, big = (node(requires="x", provides="y", settings={"k": k})(times) for k in (2, 100))
+    flows = [Flow("f", nodes=[each], inputs="x") for each in (small, big)]
+    flows += [flow_with(3), flow_with(4)]
+
+    assert [flow.document()["nodes"][0]["params"]["k"] for flow in flows] == [2, 100, 3, 4]
+
+
+def test_a_bound_method_is_a_node_and_a_dtype_may_be_generic():
+    split = node(provides=Port("words", list[str]))(UserString("a b").split)
+    guess = node(provides=Port("counts", dict[str, int]))(Counter("ab").copy)
+
+    (first, second) = Flow("f", nodes=[split, guess]).nodes
+    (words,), (counts,) = first.declaration["provides"], second.declaration["provides"]
+    assert (words["dtype"], words["item"], counts["dtype"]) == ("list", "str", "record")
+    assert (first(), second()) == (["a", "b"], {"a": 1, "b": 1})
+
+
 def test_nodes_are_plain_functions_with_emit_and_artifacts():
     data = prepare(3)
 
@@ -125,6 +151,8 @@ def test_a_folder_is_an_artifact_outside_a_node(tmp_path):
         (lambda: Flow("f", nodes=[use(scale, bye=1)]).document(), "argument 'bye'"),
         (lambda: Flow("f", nodes=[node(id="n")(lambda x: x)]).document(), "argument: 'x'"),
         (lambda: Flow("f", nodes=[use(scale, by=object())]).document(), "cannot be stored"),
+        (lambda: Flow("f", nodes=[use(scale, by={0: 1})]).document(), "keys into text"),
+        (lambda: Flow("f", nodes=[node(lambda: 1)]).document(), "Give the node an `id`"),
     ],
 )
 def test_a_wrong_declaration_is_refused_with_its_cause(declare, message):

@@ -260,3 +260,10 @@ def test_a_large_file_adds_little_memory_to_any_process(serve, tmp_path):
     eventually(lambda: not leftovers(engine))
     for blob in stored(engine):
         blob.unlink()
+
+
+def test_an_entry_of_a_runs_list_keeps_its_file_name_as_a_parameter(engine):
+    make = "import fluksio\ndef process(): return {'m': fluksio.save_artifact(b'w', 'm.txt')}"
+    entry = engine.run(engine.single(make, ["m:artifact"])).artifact("m")
+    read = engine.single("def process(m): return {'n': m['name']}", ["n:str"], {"m:artifact": None})
+    assert engine.result(read, m=entry) == {"n": "m.txt"}

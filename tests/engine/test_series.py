@@ -190,3 +190,24 @@ def test_a_lone_port_ends_on_its_last_value_if_nothing_is_returned(engine, body)
     source = f"import fluksio\ndef process(): {body}"
     run = engine.execute(engine.single(source, [stream("x")], bare=True))
     assert (run.status, run.result, values_of(run)) == ("ok", {"x": 2}, [1, 2])
+
+
+def test_a_metric_is_drawn_against_the_one_that_was_yielded_with_it(engine):
+    source = """
+        def process():
+            for epoch in range(3):
+                yield from [{"loss": 1, "epoch": epoch}] * 2
+                yield {"score": 10 * epoch, "epoch": epoch}
+    """
+    run = engine.execute(engine.single(source, [stream("loss"), stream("score"), stream("epoch")]))
+
+    for metric, xs in {"score": [0, 1, 2], "loss": [0, 0, 1, 1, 2, 2]}.items():
+        (whole,) = engine.client.compare([run.id], metric, x="epoch")["lines"]
+        reduced = engine.http("GET", f"/runs/series/curves?ids={run.id}&metric={metric}&x=epoch")
+        assert [x for x, _ in whole["points"]] == reduced.json["lines"][0]["xs"] == xs
+
+
+def test_dates_in_an_array_do_not_become_numbers(engine):
+    source = "import numpy\ndef process(): return {'y': numpy.array(['2027'], 'datetime64[ns]')}"
+    run = engine.execute(engine.single(source, ["y:json"]))
+    assert "datetime64[ns] is not JSON" in run["status_reason"]

@@ -112,6 +112,8 @@ def plain(value: Any) -> Any:
         return os.fspath(value)
     if not (hasattr(value, "tolist") and hasattr(value, "shape")):
         raise TypeError(f"a {type(value).__name__} is not JSON")
+    if getattr(getattr(value, "dtype", None), "kind", "") in ("M", "m"):  # `tolist` may give ints
+        raise TypeError(f"a {value.dtype} is not JSON")
     size = 1
     for length in value.shape:
         size *= length
@@ -497,7 +499,7 @@ class Call:
         )
 
     def publish(self, values: Frame) -> None:
-        packed = b""
+        packed, now = b"", time.time()  # one time, by which the values are known to go together
         for port, value in values.items():
             tag = self.tags.get(port)
             if tag is None:
@@ -505,12 +507,12 @@ class Call:
             if type(value) is not float and getattr(value, "ndim", None) == 0:
                 value = plain(value)
             if type(value) is float:
-                packed += EMISSION.pack(tag, time.time(), value)
+                packed += EMISSION.pack(tag, now, value)
             elif type(value) is int and abs(value) < 1 << 53:
-                packed += EMISSION.pack(tag + INT, time.time(), value)
+                packed += EMISSION.pack(tag + INT, now, value)
             else:
                 text = port_json(port, value).encode()
-                packed += EMISSION.pack(tag + JSON, time.time(), len(text)) + text
+                packed += EMISSION.pack(tag + JSON, now, len(text)) + text
         if packed:  # in one piece, so that no checkpoint falls between the ports of one yield
             self.tape.write(packed)
 

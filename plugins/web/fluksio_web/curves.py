@@ -44,9 +44,18 @@ def joined(metrics: Metrics, run: Row, metric: str, x: str) -> tuple[Numbers, Nu
     other = metrics.whole(run, x)
     if other.steps == points.steps:
         return other.values, points.values
-    by_step = dict(zip(other.steps, other.values, strict=True))
-    shared = [index for index, step in enumerate(points.steps) if step in by_step]
-    return [by_step[points.steps[i]] for i in shared], [points.values[i] for i in shared]
+    pairs = _paired(other, points)
+    return [other.values[at] for at, _ in pairs], [points.values[at] for _, at in pairs]
+
+
+def _paired(xs: Points, ys: Points) -> list[tuple[int, int]]:
+    """Each message counts its own steps, so what one yield gave is a surer sign of a shared one."""
+    by_step, by_time = ({key: at for at, key in enumerate(keys)} for keys in (xs.steps, xs.times))
+    shared = [(by_step[step], at) for at, step in enumerate(ys.steps) if step in by_step]
+    if all(xs.times[x] == ys.times[y] for x, y in shared):
+        return shared
+    together = [(by_time[moment], at) for at, moment in enumerate(ys.times) if moment in by_time]
+    return together if 2 * len(together) > min(len(xs), len(ys)) else shared
 
 
 def reduced(metrics: Metrics, run: Row, metric: str, view: View) -> Curve:
@@ -95,10 +104,10 @@ def _along_axis(metrics: Metrics, summary: Row, view: View) -> Curve:
 
 
 def _by_lookup(metrics: Metrics, run: Row, summary: Row, view: View) -> Curve | None:
-    """Where the other metric is finite at every step, reduce first and look up what is left."""
+    """Where both have every step and the other is finite, reduce first and look up what is left."""
     curve = _along_axis(metrics, summary, View("step", view.points))
     xs = metrics.whole(run, view.x) if curve.total else Points()
-    if not xs or xs.steps[-1] != len(xs) - 1 or curve.xs[-1] >= len(xs):
+    if not (xs and xs.steps[-1] + 1 == len(xs) == summary["count"] > curve.xs[-1]):
         return None
     found = [xs.values[int(step)] for step in curve.xs]
     return curve._replace(xs=found) if math.isfinite(sum(found)) else None
