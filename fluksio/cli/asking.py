@@ -77,8 +77,8 @@ def synced(arguments: Namespace) -> Iterator[tuple[Client, Inputs]]:
         names = [entry["spec"]["name"] for entry in flow.document["inputs"]]
         refuse_clashes(name, names, arguments.inputs, arguments.param)
     with connect(arguments, "own") as client:
-        arguments.as_synced = send_before_running(client, name, flows, arguments.draft)
-        arguments.draft |= arguments.as_synced.get("draft", False)
+        arguments.as_sent = send_before_running(client, name, flows, arguments.draft)
+        arguments.draft |= arguments.as_sent.get("draft", False)
 
         def declared(what: str) -> list[Json]:
             answer = client.request("GET", route("flows", name, what), draft=arguments.draft)

@@ -43,7 +43,7 @@ def sweep_arguments(parser: Parser) -> None:
 def _prepared(arguments: Namespace, *, lists: bool) -> Iterator[tuple[Client, list[Json], Json]]:
     """Sync, and give a client, the runs that the command line asks for, and their options."""
     with synced(arguments) as (client, inputs):
-        options = given_options(arguments, inputs) | {"cause": "cli"} | arguments.as_synced
+        options = given_options(arguments, inputs) | {"cause": "cli"} | arguments.as_sent
         axes, seeds = given_values(arguments, inputs, lists=lists)
         _require_room(client, math.prod(map(len, [seeds, *axes.values()])))
         combinations = itertools.product(*axes.values(), seeds)

@@ -60,10 +60,14 @@ class Declared:
 
     def send_to_run(self, client: Client, *, draft: bool = False) -> Json:
         """Returns the options that submit the flow as it was sent, whoever syncs next."""
-        if answer := not draft and self.send_unless_live(client, publish=True):
-            return {"flow_digest": answer["digest"]} if "digest" in answer else {}  # not from 0.2
-        self.send(client, publish=False)
-        return {"draft": True}
+        if draft:
+            self.send(client, publish=False)
+            return {"draft": True}
+        # Engine 0.2 gives no digests.
+        if answer := self.send_unless_live(client, publish=True):
+            return {"flow_digest": answer["digest"]} if "digest" in answer else {}
+        digest = self.send(client, publish=False).get("draft_digest")
+        return {"draft": True} | ({"flow_digest": digest} if digest else {})
 
 
 def is_project(path: str) -> bool:

@@ -54,7 +54,7 @@ class Request:
     group_id: str | None = None
     parent_id: str | None = None
     flow_digest: str | None = None
-    """The document that a sync published, to run even if another has been published since."""
+    """The document that a sync sent, to run even if another has been sent since."""
 
 
 def new_id() -> str:
@@ -145,8 +145,9 @@ class Submissions:
         flow = self._engine.catalog.runnable(name, draft=request.draft)
         if (digest := request.flow_digest) and digest != flow.digest:
             flow = self._engine.catalog.by_digest(digest)
-        if digest and (flow.name != name or request.draft):
-            raise Invalid(f"flow_digest: not a published document of '{name}'. Leave it out.")
+        if digest and (flow.name != name or request.draft != flow.held):
+            what = "a draft" if request.draft else "a published document"
+            raise Invalid(f"flow_digest: not {what} of '{name}'. Leave it out.")
         self._engine.checker.require_runnable(flow)
         return flow
 

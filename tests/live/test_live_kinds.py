@@ -15,7 +15,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from fluksio.sdk.client import ApiError
 from fluksio_live.kinds.inject import next_moment
-from harness import FLUKSIO, GATED, PATIENCE, eventually, flow, write_files
+from harness import FLUKSIO, GATED, PATIENCE, eventually, flow, printed, write_files
 from living import formula, kind
 from manual import blocks
 from services import Mosquitto
@@ -216,6 +216,24 @@ def test_running_a_live_flow_neither_deploys_nor_stops_it(engine, name, tmp_path
     assert engine.client.state(name)["nodes"][0]["error"] is None
     engine.client.post(f"{name}.x", 3)
     assert [p["value"] for p in eventually(lambda: engine.client.history(f"{name}.y"))] == [6]
+
+
+def test_a_queued_run_of_a_live_flow_keeps_the_draft_that_it_was_sent_with(serve, tmp_path):
+    engine = serve("--max-runs", "1")
+    gate = tmp_path / "gate"
+    printed(engine.start(engine.single(GATED, inputs={"gate:str": str(gate)})), "waiting")
+    source = """
+        from fluksio import Flow, node, use
+        Flow("f", mode="live", nodes=[use(node(provides="y", id="n")(lambda k: k), k=%d)])
+    """
+    ids = []
+    for k in (1, 22):
+        write_files(tmp_path / "project", {"home.py": source % k})
+        ids.append(engine.cli("run", "f", cwd=tmp_path / "project").stdout.split()[0])
+
+    gate.touch()
+
+    assert [engine.client.run(id, wait=PATIENCE)["result"] for id in ids] == [{"y": 1}, {"y": 22}]
 
 
 def test_a_flow_in_python_runs_the_code_that_was_synced(serve, tmp_path):

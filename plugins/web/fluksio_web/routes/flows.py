@@ -159,7 +159,10 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         issues = engine.checker.issues(flow)
         refuse_issues(flow, [issue for issue in issues if issue.code != "missing_secret"])
         entry, changed = catalog.sync(flow.document, **body)
-        return {"changed": changed, "version": entry.working["version"], "digest": entry.digest}
+        answer = {"changed": changed, "version": entry.working["version"], "digest": entry.digest}
+        if not (body["publish"] or body["dry_run"]):
+            answer["draft_digest"] = catalog.keep(entry.working | {"held": True}).digest
+        return answer
 
     @blueprint.delete("/flows/<name>")
     @unless_changed
