@@ -86,7 +86,10 @@ def _execute_where_routed(call: NodeCall) -> Json:
 
 
 def _returned_nothing(call: NodeCall, returned: Json, emitted: Json) -> bool:
-    """A lone port takes whatever is returned. None is no value where the node can do without."""
+    """A lone port takes whatever is returned, so None is told from no value here.
+
+    It is none after an emission, and in a live flow unless the port can hold it.
+    """
     if not (call.node.document["bare"] and list(returned.values()) == [None]):
         return False
     return bool(emitted or (call.run.lasting and call.node.provides[0].dtype != "json"))

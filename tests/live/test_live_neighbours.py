@@ -25,12 +25,17 @@ def test_a_reader_follows_a_flow_that_is_replaced_or_changes_a_dtype(engine, hou
 
 def test_another_flow_cannot_give_a_message_the_wrong_dtype(house):
     owner = house([], {"x": 20.0})
-    wrong = [f"{owner.name}.x:str"]
-    writing = node("write", "def process(): return {'x': 'hot'}", [], wrong)
-    other = house([kind("http", "hook", provides=wrong, secret="s"), writing])
+    anything = [f"{owner.name}.x:json"]
+    writing = node("write", "def process(go): return {'x': 'hot'}", ["go"], anything)
+    other = house([kind("http", "hook", provides=anything, secret="s"), writing], {"go": None})
+
+    other.post(go=1)
 
     assert other.hook("s", {"x": "hot"})[0] == 422
-    assert ("has it as float" in other.error("write"), owner.value("x")) == (True, 20)
+    assert ("takes a float" in other.error("write"), owner.value("x")) == (True, 20)
+    owner.publish([], {"x:str": "cold"})
+    other.post(go=2)
+    owner.reaches(x="hot")
 
 
 def test_an_initial_artifact_is_looked_up(engine, house):

@@ -10,7 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fluksio_core.encoding import Json
+from fluksio_core.errors import FluksioError, NodeFailed
 from fluksio_core.flows.model import Node
+from fluksio_core.flows.values import mismatch
 from fluksio_core.interfaces import HERE
 from fluksio_core.runs.calls import NodeCall
 from fluksio_core.runs.nodes import check_outputs, perform
@@ -35,6 +37,8 @@ class Activation:
         self._post, self._lock = post, post.lock
         self.wiring, self.since = standing.wiring, standing.since
         self.latest: Readings = {}
+        self.theirs = post.theirs(self.wiring)
+        """The ports that other flows have for their messages, as last read."""
         self.flow = flow = self.wiring.flow
         self.run = LiveRun(post.engine, flow, secrets, self._hear)
         self.nodes = {node.name: node for node in flow.nodes}
@@ -96,11 +100,22 @@ class Activation:
     def speak(self, call: NodeCall, values: Json, depth: int = 0) -> None:
         """Values by port, which a node gives in the middle of a call or outside any."""
         check_outputs(call, values)
+        self._refuse_misfits(call.node, values)
         if call.worker not in ("", HERE.worker):
             call.refuse_foreign(values)
         if call.saved:  # a call may go on for months
             del call.saved[:-KEPT_SAVES]
         self._locked(lambda: self.cascade.spread(*self._publish(call.node, values, depth)))
+
+    def _refuse_misfits(self, node: Node, values: Json, *, again: bool = False) -> None:
+        for port in node.provides if self.theirs else ():
+            their = self.theirs.get(port.name) if port.port in values else None
+            if problem := their and mismatch(their.dtype, their.item, values[port.port]):
+                if again:
+                    raise NodeFailed(f"Message '{port.name}' {problem}. Its own flow says so.")
+                self.theirs = self._post.theirs(self.wiring)  # that flow may just have changed
+                return self._refuse_misfits(node, values, again=True)
+        return None
 
     def _publish(self, node: Node, values: Json, depth: int) -> tuple[Readings, int]:
         passing: Json = {}
@@ -155,6 +170,11 @@ class Activation:
             call.status = "cancelled"
         else:
             perform(call)
+            try:
+                self._refuse_misfits(node, call.outputs)
+            except FluksioError as error:
+                call.outputs = {}
+                call.fail(str(error), str(error))
         return call
 
     def _finish(self, call: NodeCall, turn: Turn) -> None:

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from fluksio_core.encoding import Json
 from fluksio_core.engine import Engine
 from fluksio_core.errors import Invalid
+from fluksio_core.flows.model import Port
 from fluksio_core.runs.params import read_value
 from fluksio_core.threads import Threads
 from fluksio_live.journal import Journal, Reading, Readings
 from fluksio_live.register import Register
-from fluksio_live.wiring import Wiring
+from fluksio_live.wiring import Wiring, fits
 
 if TYPE_CHECKING:
     from fluksio_live.activation import Activation
@@ -37,8 +38,9 @@ class Inbox:
         """What arrives before the stored messages have been gone through."""
 
 
-def _owner(name: str, wiring: Wiring, neighbours: list[Wiring]) -> Wiring:
-    return next((other for other in neighbours if name in other.own), wiring)
+def ports_of(neighbours: list[Wiring]) -> dict[str, Port]:
+    """A message's own flow says what its dtype is."""
+    return {name: port for other in neighbours for name, port in other.own.items()}
 
 
 class Post:
@@ -57,9 +59,8 @@ class Post:
     def last_values(self, wiring: Wiring) -> Readings:
         """A stored value that no longer fits its port is passed over."""
         neighbours, stored = self.neighbours(wiring), self.journal.values(wiring.ports)
-        fitting = {
-            n: r for n, r in stored.items() if _owner(n, wiring, neighbours).fits(n, r.value)
-        }
+        ports = wiring.ports | ports_of(neighbours)
+        fitting = {name: last for name, last in stored.items() if fits(ports[name], last.value)}
         return self.initial(wiring, neighbours) | fitting
 
     def neighbours(self, wiring: Wiring) -> list[Wiring]:
@@ -81,17 +82,20 @@ class Post:
         entry = wiring.named_artifacts[name]
         return read_value(self.engine, f"The initial value of '{name}'", entry.spec, entry.initial)
 
+    def theirs(self, wiring: Wiring) -> dict[str, Port]:
+        return ports_of(self.neighbours(wiring))
+
     def follow_neighbours(self, activation: Activation) -> None:
         """Give up the values that another flow has lost, by being deleted or changing a dtype."""
         wiring, latest = activation.wiring, activation.latest
-        before = time.time() - UNDER_WAY * bool(self.engine.settings.broker)
+        before = time.time() - (UNDER_WAY if self.engine.settings.broker else 0)
         neighbours, stored = self.neighbours(wiring), self.journal.names(wiring.neighbours)
-        initial = self.initial(wiring, neighbours)
+        initial, theirs = self.initial(wiring, neighbours), ports_of(neighbours)
+        activation.theirs = theirs
 
         def stands(name: str, last: Reading) -> bool:
-            owner = _owner(name, wiring, neighbours)
             kept = last.ts > before or (last.ts and name in stored)
-            return bool(kept and (owner is wiring or owner.fits(name, last.value)))
+            return bool(kept and (name not in theirs or fits(theirs[name], last.value)))
 
         with self.lock:
             for name in wiring.ports.keys() - wiring.own.keys():

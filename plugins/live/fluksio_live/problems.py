@@ -2,28 +2,19 @@
 
 from fluksio_core.errors import Invalid
 from fluksio_core.flows.model import secret_names
-from fluksio_core.flows.values import can_feed
 from fluksio_live.activation import Activation
 from fluksio_live.post import Post
 
 
 def problems_of(post: Post, activation: Activation) -> dict[str, str]:
     """By node, the first reason for which it is out of order."""
-    flow, neighbours = activation.flow, post.neighbours(activation.wiring)
+    flow = activation.flow
     issues = reversed(post.engine.checker.issues(flow))
     problems = {f"{flow.name}.{issue.node}": issue.message for issue in issues}
-    theirs = {name: port for other in neighbours for name, port in other.own.items()}
     for node in flow.nodes:
         for name in secret_names(node.settings):
             if name not in activation.run.secrets:
                 problems.setdefault(node.name, f"The secret '{name}' cannot be read. Set it.")
-        for port in node.provides:
-            if (their := theirs.get(port.name)) and not can_feed(port.dtype, their.dtype):
-                problems.setdefault(
-                    node.name,
-                    f"Node '{node.id}' provides '{port.name}' as {port.dtype}, but its flow has "
-                    f"it as {their.dtype}. Give both ports one dtype.",
-                )
     return problems
 
 
@@ -36,4 +27,4 @@ def report_missing_artifacts(post: Post, activation: Activation) -> None:
         except Invalid as error:
             for node in wiring.flow.nodes:
                 if name in map(wiring.full, node.requires):
-                    activation.report(node, str(error))
+                    activation.report(node, f"{error} Then post it, or stop and start the flow.")

@@ -101,10 +101,10 @@ class Live:
             for port in node.provides
             if port.port in values
         }
-        for other in self._post.neighbours(standing.wiring):
-            for name in messages.keys() & other.own.keys():
-                self.running(other.flow.name)
-                read_value(self._engine, f"Message '{name}'", other.own[name], messages[name])
+        for name, port in self._post.theirs(standing.wiring).items():
+            if name in messages:
+                self.running(name.partition(".")[0])
+                read_value(self._engine, f"Message '{name}'", port, messages[name])
         self._post.post(messages, node.name)
 
     def trigger(self, flow: str, node_id: str, given: Json) -> None:

@@ -15,6 +15,10 @@ class Consumer(NamedTuple):
     """Whether the interval gives a loop of this flow its pace, so that the loop is not cut."""
 
 
+def fits(port: Port, value: Any) -> bool:
+    return not mismatch(port.dtype, port.item, value)
+
+
 class Wiring:
     """Every message has its full name here."""
 
@@ -64,7 +68,7 @@ class Wiring:
         return port.name if "." in port.name else f"{self.flow.name}.{port.name}"
 
     def fits(self, name: str, value: Any) -> bool:
-        return not mismatch(self.ports[name].dtype, self.ports[name].item, value)
+        return fits(self.ports[name], value)
 
     def _may_lead(self, starts: list[Port], goals: list[Port]) -> bool:
         """Whether a message may come of another within this flow."""

@@ -63,7 +63,7 @@ class Submitter(LiveSession):
             params, settings["seed"], no_cache=settings["no_cache"], cause=CAUSE, actor=node.name
         )
         (run,) = engine.submissions.submit_flow(flow, [request])
-        unused = f"; it has no input {listing(port_names(waking))}" * bool(waking)
+        unused = f"; it has no input {listing(port_names(waking))}" if waking else ""
         call.log(f"Submitted run {run['id']} of {flow.name} with {params}{unused}\n".encode())
         return dict.fromkeys(port_names(node.provides), run["id"])
 
