@@ -260,13 +260,16 @@ class TestWhatIsTakenOver:
             import os, tempfile, time
             def process():
                 top, made = os.sep + "{str(tmp_path)[1:]}", lambda p: os.mkdir(p) or p
-                return {{"folder": {make}}}
+                os.system(f"touch {{(folder := {make})}}/made")
+                return {{"folder": folder}}
         """
         body = "    open(f'{folder}/state', 'w').close(); save_checkpoint(b'1'); assert path"
         train = node("train", (LOOP + body).replace("()", "(folder)", 1), ["folder:str"])
         engine.publish(name, [node("prepare", source, [], ["folder:str"]), train])
-        run = resumed(engine, engine.run(name))
+        run = resumed(engine, failed := engine.run(name))
         assert [record["status"] for record in run["nodes"]] == ["cached", "ok"]
+        Path(run.result["folder"], "made").unlink()
+        assert "made, which the node wrote, is gone" in logs_of(resumed(engine, failed))
 
     def test_a_default_that_comes_with_the_code_voids_no_checkpoint(self, engine, training):
         training.publish(params={"k": 1}, defaults={"k": 1})

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from fluksio_cache.entries import entries
 from fluksio_cache.explaining import Explainer
-from fluksio_cache.extensions.stamps import FOLDER
+from fluksio_cache.extensions.stamps import FOLDER, SIZE
 from fluksio_cache.fingerprint import Stage
 from fluksio_cache.flights import Flights
 from fluksio_cache.inspectors import Inspectors
@@ -87,14 +87,15 @@ class Cache:
         return None
 
     def change_since(self, call: NodeCall, kept: Json) -> str:
-        """For a resumed run, whose later nodes may have written in a folder that this one made."""
+        """For a resumed run, whose later nodes may have added to a folder that this one made."""
         code = cast(CodeSession, call.run.sessions[call.node.type]).code(call.node)
-        dependencies = [
-            ["output", name, FOLDER]
-            if kind == "tree" and state.get("made")
-            else [kind, name, state]
-            for kind, name, state in json.loads(kept["dependencies"])
-        ]
+        dependencies = []
+        for kind, name, state in json.loads(kept["dependencies"]):
+            if kind == "tree" and (made := state.get("made")) is not None:
+                dependencies.append(["output", name, FOLDER])
+                dependencies += [["output", name + f, [s[SIZE], s, None]] for f, s in made.items()]
+            else:
+                dependencies.append([kind, name, state])
         return self._lookup.changed(call, code, kept | {"dependencies": json.dumps(dependencies)})
 
     def _stage(self, node: Node, code: NodeCode) -> Stage:

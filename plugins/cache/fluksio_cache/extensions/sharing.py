@@ -15,6 +15,7 @@ from fluksio_cache.extensions import observing, stamps
 from fluksio_core.runtime import runner
 
 SLOTS = 1 << 14
+EDITED_BY_HAND = (".py", ".ipynb", ".sh", ".md", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 ADVICE = "Write to a folder of the run's own, such as a TemporaryDirectory, or save the bytes."
 written: set[str] = set()
 table = -1
@@ -70,7 +71,7 @@ def is_output(path: str, stamp: Any) -> bool:
         return False
     seen = (observing.in_call, *observing.on_import.values())
     edited = any(some.get(("read", path), stamp) != stamp for some in seen)
-    return observing.is_data(path) and not (edited or path.endswith(".py"))
+    return observing.is_data(path) and not (edited or path.endswith(EDITED_BY_HAND))
 
 
 def check_unseen_write(path: str, frame: dict[str, Any]) -> None:

@@ -19,6 +19,7 @@ from fluksio_core.encoding import Json
 Dependency = list[Any]
 """A kind, a name and a state. A path inside the project is relative to it."""
 CLOCK_LAG_NS = 15_000_000
+MOST_LISTED = 1000
 
 
 class Collector:
@@ -165,9 +166,11 @@ class Collector:
         tree = without_new_siblings(top, leaving_out(tree, own), siblings, self._begun)
         digest = contents.tree_digest(top, tree, self._budget)
         settled = all(contents.is_settled(s) for s in tree.values() if isinstance(s, list))
+        is_new = top in self._made or top in self._temporary
+        files = {path[len(top) :]: s for path, s in tree.items() if is_new and isinstance(s, list)}
         return {
             "code": code,
-            "made": top in self._made or top in self._temporary,
+            "made": files if is_new and len(files) <= MOST_LISTED else None,
             "without": without,
             "siblings": siblings,
             "since": self._begun,
