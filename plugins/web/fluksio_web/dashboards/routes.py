@@ -25,6 +25,7 @@ class WhichCopySchema(StrictSchema):
 
 class ExpectedVersionSchema(StrictSchema):
     version = Whole(load_default=None)
+    seen_at = fields.String()
 
 
 class SeenSchema(StrictSchema):

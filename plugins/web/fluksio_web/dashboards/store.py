@@ -46,13 +46,16 @@ class Dashboard:
     def working(self) -> Json:
         return self.draft or self.published or {}
 
-    def expect(self, version: int | None) -> None:
+    def expect(self, version: int | None, seen_at: str | None) -> None:
+        """`seen_at` tells it from an earlier one of its name, whose versions were the same."""
         if self.working and version not in (None, self.working["version"]):
             raise Conflict(
                 f"Dashboard '{self.name}' is at version {self.working['version']}, not {version}: "
                 "it has changed since you read it. Read its draft again (`?draft=true`) and "
                 "repeat your change."
             )
+        if self.working and seen_at not in (None, iso(self.updated_at)):
+            raise Conflict(f"Dashboard '{self.name}' has changed since you read it.")
 
     def propose(self, document: Json, *, edited: bool) -> None:
         """Make a document the working copy. One that equals the published one is no draft."""
@@ -97,11 +100,8 @@ class Dashboards:
         return dashboard
 
     def save(self, document: Json, seen_at: str | None = None) -> Dashboard:
-        """`seen_at` tells it from another of that name, whose versions have begun anew."""
         with self._changing(document["name"], create=True) as dashboard:
-            dashboard.expect(document["version"])
-            if dashboard.working and seen_at not in (None, iso(dashboard.updated_at)):
-                raise Conflict(f"Dashboard '{dashboard.name}' has changed since you read it.")
+            dashboard.expect(document["version"], seen_at)
             dashboard.propose(document, edited=True)
         return dashboard
 
@@ -118,15 +118,17 @@ class Dashboards:
             dashboard.published, dashboard.draft = dashboard.working | {"edited": False}, None
         return dashboard
 
-    def publish(self, name: str, version: int | None) -> Dashboard:
+    def publish(self, name: str, version: int | None, seen_at: str | None = None) -> Dashboard:
         with self._changing(name) as dashboard:
-            dashboard.expect(version)
+            dashboard.expect(version, seen_at)
             dashboard.publish()
         return dashboard
 
-    def discard_draft(self, name: str, version: int | None) -> Dashboard:
+    def discard_draft(
+        self, name: str, version: int | None, seen_at: str | None = None
+    ) -> Dashboard:
         with self._changing(name) as dashboard:
-            dashboard.expect(version)
+            dashboard.expect(version, seen_at)
             if dashboard.published is None:
                 raise Conflict(f"Dashboard '{name}' is only a draft. Delete it to be rid of it.")
             dashboard.propose(dashboard.published, edited=True)

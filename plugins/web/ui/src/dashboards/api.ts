@@ -109,6 +109,8 @@ function usable(dashboard: Dashboard): Dashboard {
 const change = (method: string, path: string, body: unknown) =>
   send<Dashboard>(method, path, body, keepingFloats).then(usable);
 
+const seen = ({ version, updated_at }: Dashboard) => ({ version, seen_at: updated_at });
+
 export const dashboards = {
   all: () => list<Summary>("/dashboards"),
   get: (name: string, draft: boolean) =>
@@ -116,9 +118,10 @@ export const dashboards = {
   create: (name: string, title: string) => send<Dashboard>("POST", one(name), { title }),
   save: (dashboard: Dashboard) =>
     change("PUT", `${one(dashboard.name)}?seen_at=${part(dashboard.updated_at)}`, dashboard),
-  publish: ({ name, version }: Dashboard) => change("POST", `${one(name)}/publish`, { version }),
-  discard: ({ name, version }: Dashboard) =>
-    change("POST", `${one(name)}/discard-draft`, { version }),
+  publish: (dashboard: Dashboard) =>
+    change("POST", `${one(dashboard.name)}/publish`, seen(dashboard)),
+  discard: (dashboard: Dashboard) =>
+    change("POST", `${one(dashboard.name)}/discard-draft`, seen(dashboard)),
   remove: (name: string) => send("DELETE", one(name)),
   fromFlow: (flow: string) => send<Dashboard>("POST", `/dashboards/from-flow/${part(flow)}`),
   bindable: () => list<Bindable>("/dashboards/bindable-messages"),

@@ -57,6 +57,7 @@ export function numbersIn(value: Value | undefined, path = ""): [string, number]
 export function linesIn(value: Value | undefined) {
   if (!isRecord(value) || !Array.isArray(value.lines)) return undefined;
   if (!value.lines.every((line) => isRecord(line) && "points" in line)) return undefined;
+  if (!value.lines.length && numbersIn(value).length) return undefined;
   return value.lines.filter(isRecord).map(({ label, points }) => {
     const pairs = Array.isArray(points) ? points.filter((point) => Array.isArray(point)) : [];
     const column = (index: number) => pairs.map((pair) => numberOf(pair[index]) ?? Number.NaN);

@@ -60,12 +60,14 @@ export async function drawRuns(
   const idsOf = (some: Subject[]) => some.map(({ run }) => run.id);
   const recorded = subjects.length ? await api.metricNames(idsOf(subjects)) : [];
   const notes: string[] = [];
+  const explained = new Set<string>();
   let xLabel = "step";
 
   async function curves(metric: string, name: string, own: Subject[]): Promise<Stroke[]> {
     const query = { ids: idsOf(own), metric, points: POINTS, from: zoom?.[0], to: zoom?.[1] };
     return (await api.curves(query)).flatMap(({ run, xs, ys, note }) => {
       if (note) notes.push(note);
+      if (note) explained.add(run);
       const subject = own.find((candidate) => candidate.run.id === run);
       return xs.length ? { subject, name, xs: xs.map(Number), ys: ys.map(Number) } : [];
     });
@@ -98,7 +100,9 @@ export async function drawRuns(
       .slice(0, MOST_CURVES)
       .map((path) => curves(series.message + path, labelOf(series, all) + path, own));
     const strokes = (await Promise.all(drawn)).flat();
-    const lacking = own.filter((s) => !isPending(s.run) && !strokes.some((k) => k.subject === s));
+    const lacking = own.filter(
+      (s) => !isPending(s.run) && !explained.has(s.run.id) && !strokes.some((k) => k.subject === s),
+    );
     if (lacking.length && !zoom)
       notes.push(`${counted(lacking.length, "run")} had no curve ${series.message}.`);
     return strokes;
