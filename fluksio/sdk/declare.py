@@ -117,10 +117,8 @@ def node(
     def declare(function: Any) -> Any:
         # A method takes no attribute. And a second declaration must leave the first as it is,
         # unless that is in a flow already, or is of an earlier run of a notebook's cell.
-        if (
-            isinstance(function, MethodType)
-            or _unused.get(builtins.id(function), [None])[-1] is place
-        ):
+        _, earlier_place = _unused.get(builtins.id(function), (None, None))
+        if isinstance(function, MethodType) or earlier_place is place:
             return Use(function, declaration)
         setattr(function, DECLARATION, declaration)
         _unused[builtins.id(function)] = function, place

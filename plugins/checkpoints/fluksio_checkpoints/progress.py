@@ -197,8 +197,9 @@ class Progress:
 
     def _remark(self, news: str) -> None:
         """In the log, and wherever the node's record is shown."""
-        notes = self._call.notes
-        notes["remarks"] = [*notes.get("remarks", ()), f"{self._call.node.id} {news}."]
+        call = self._call
+        remark = call.run.masker.mask(f"{call.node.id} {news}.")
+        call.notes["remarks"] = [*call.notes.get("remarks", ()), remark]
         self._say(news)
 
     def _say(self, news: str) -> None:

@@ -107,14 +107,17 @@ class Activation:
             del call.saved[:-KEPT_SAVES]
         self._locked(lambda: self.cascade.spread(*self._publish(call.node, values, depth)))
 
-    def _refuse_misfits(self, node: Node, values: Json, *, again: bool = False) -> None:
-        for port in node.provides if self.theirs else ():
+    def _refuse_misfits(self, node: Node, values: Json) -> None:
+        if self.theirs and self._misfit(node, values):
+            self.theirs = self._post.theirs(self.wiring)  # that flow may just have changed
+            if problem := self._misfit(node, values):
+                raise NodeFailed(problem)
+
+    def _misfit(self, node: Node, values: Json) -> str | None:
+        for port in node.provides:
             their = self.theirs.get(port.name) if port.port in values else None
             if problem := their and mismatch(their.dtype, their.item, values[port.port]):
-                if again:
-                    raise NodeFailed(f"Message '{port.name}' {problem}. Its own flow says so.")
-                self.theirs = self._post.theirs(self.wiring)  # that flow may just have changed
-                return self._refuse_misfits(node, values, again=True)
+                return f"Message '{port.name}' {problem}. Its own flow says so."
         return None
 
     def _publish(self, node: Node, values: Json, depth: int) -> tuple[Readings, int]:
