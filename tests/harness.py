@@ -36,10 +36,11 @@ def environment(**extra):
 
 
 def eventually(condition, seconds=PATIENCE):
-    deadline = time.monotonic() + seconds
+    started = time.monotonic()
     while not (outcome := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        waited = time.monotonic() - started
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(0.01 + waited / 20, 0.05))  # asking takes CPU time from what is awaited
     return outcome
 
 

@@ -109,9 +109,9 @@ def _stay(arguments: Namespace, line: str, **facts: str) -> None:
 
 
 def executor(arguments: Namespace) -> int:
+    chosen = _set_up(arguments, alone=False, executes=True)
     from fluksio_core.engine import Engine
 
-    chosen = _set_up(arguments, alone=False, executes=True)
     with engine_errors(), Engine(chosen) as engine:
         gc.freeze()
         name = engine.presence.id

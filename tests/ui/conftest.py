@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from browsing import TRAIN, Tab
 from playwright.sync_api import expect, sync_playwright
@@ -12,7 +14,8 @@ expect.set_options(timeout=PATIENCE_MS)
 # Not for the whole session: while Playwright is up, no other test can start an event loop.
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium")
+    # The shell draws the same pages for half the work, since it has no windows to set up.
+    path = shutil.which("chromium-headless-shell") or program("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
 
