@@ -157,7 +157,10 @@ class S3(Service):
     """moto's server."""
 
     def command(self) -> list[str]:
-        return [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(self.port)]
+        # It copies a whole object for each range that is read, so glibc must reuse that memory.
+        reusing = ["MALLOC_ARENA_MAX=1", "MALLOC_MMAP_MAX_=0", f"MALLOC_TRIM_THRESHOLD_={4 << 30}"]
+        address = ["-H", "127.0.0.1", "-p", str(self.port)]
+        return ["env", *reusing, sys.executable, "-m", "moto.server", *address]
 
     def variables(self) -> dict[str, str]:
         """For a new, empty bucket."""

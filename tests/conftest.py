@@ -31,6 +31,12 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("set_up", names, indirect=True, scope="module")
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Short files go last, so that no worker idles while another ends a long one."""
+    items.sort(key=lambda item: item.path.parent.name in ("client", "query", "web"))
+
+
 @pytest.fixture(scope="module")
 def set_up(request):
     """Gives the variables of a new, empty store: none at all for the embedded engine."""
