@@ -100,6 +100,7 @@ class Submissions:
         entries: Sequence[Json],
         shared: Request,
         alongside: Alongside | None = None,
+        defer: Defer = operator.call,
     ) -> list[Json]:
         """Accept all the entries, each with `params` and `seed`, or none."""
         if problem := sweep_problem(len(entries)):
@@ -112,7 +113,7 @@ class Submissions:
                 rows.append(self._row(flow, request))
             except Invalid as error:
                 raise Invalid(f"runs[{index}]: {error} No run was created.") from None
-        return self._accept(flow, rows, alongside=alongside)
+        return self._accept(flow, rows, defer, alongside)
 
     def retry(self, run_id: str, actor: str, alongside: Alongside | None = None) -> Json:
         row = self._engine.history.row(run_id)

@@ -1,6 +1,7 @@
 """Submitting, reading, cancelling, retrying and deleting runs."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from typing import Any
 
@@ -129,8 +130,10 @@ def add_routes(blueprint: ApiBlueprint, engine: Engine) -> None:
         entries, given = body.pop("runs"), taken(body, *ANNOTATIONS)
         shared = Request(**body, actor=g.actor)
         alongside = queries.alongside(given) if given else None
-        runs = engine.submissions.sweep(name, entries, shared, alongside)
-        return accepted(runs, bare=not (given or shared.idempotency_key)), 202
+        # A large sweep is indexed before it starts, or its own runs would hold up the answer.
+        with ExitStack() as waking:
+            runs = engine.submissions.sweep(name, entries, shared, alongside, waking.callback)
+            return accepted(runs, bare=not (given or shared.idempotency_key)), 202
 
     @blueprint.get("/limits")
     def get_limits() -> Json:
