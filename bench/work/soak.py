@@ -29,6 +29,7 @@ def _condition(side: Side, engine: Engine, first: int) -> Condition:
 
     time.sleep(REST_SECONDS)
     latency = median(side, sample, repeats=900, warmups=10)
+    time.sleep(REST_SECONDS)  # spare runners are still being forked, and grow by a third
     tree = process_tree(engine.pid)
     return Condition(
         memory=sum(process.memory_info().rss for process in tree),
